@@ -1,0 +1,5 @@
+from ..common.variants import add_copy_paste
+from .mask_rcnn_r50_fpn import data, dataloader, lr_multiplier, model, optimizer, train
+
+add_copy_paste(dataloader, train)
+train.output_dir = "output/mask_rcnn_r50_fpn_scp"

@@ -1,0 +1,26 @@
+train = dict(
+    output_dir="output/run",
+    # Replace a run that is already in output_dir.
+    overwrite=False,
+    # timm/NAME, a model zoo URL, a file or a run folder. Empty starts from scratch.
+    init_checkpoint="",
+    # What a file from elsewhere was trained on: torchvision, msra or fair_resnext.
+    init_convention="",
+    # The run's length. max_iter is worked out from epochs unless it is set.
+    epochs=26,
+    max_iter=None,
+    # Fixes the initial weights, the order of the data, the augmentation and the strokes.
+    seed=0,
+    # auto, cpu or cuda.
+    device="auto",
+    # Mixed precision, on GPUs and on CPUs that have bfloat16.
+    amp=dict(enabled=True),
+    # The largest norm of all gradients together, or None.
+    clip_gradients=None,
+    # Arguments of DistributedDataParallel.
+    ddp=dict(broadcast_buffers=False, find_unused_parameters=False),
+    # Periods are in steps. The last step is always saved and evaluated; an eval_period of 0 evaluates only there.
+    checkpointer=dict(period=5000, max_to_keep=2),
+    eval_period=0,
+    log_period=20,
+)

@@ -1,0 +1,14 @@
+"""A small HAISTA on generated shapes. It needs no data and downloads nothing."""
+
+from detectron2.config import LazyCall as L
+
+from haista_d2.data.shapes import generate_shapes
+
+from .haista.r18_fpn_cpu import data, dataloader, lr_multiplier, model, optimizer, train
+
+data.update(train_size=128, test_size=128, test_max_size=128)
+data.generate = L(generate_shapes)(train=600, val=60, size=128)
+dataloader.train.mapper.augmentations[1].update(min_scale=0.8, max_scale=1.2)
+model.roi_heads.batch_size_per_image = 24
+
+train.update(init_checkpoint="", max_iter=1200, log_period=50, output_dir="output/quickstart")

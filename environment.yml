@@ -1,0 +1,32 @@
+# The environment of ./run, which swaps Detectron2's cpu* build for cuda* where there is a driver.
+name: haista-d2
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - detectron2=0.6=cpu*
+  - pytorch=2.10
+  - torchvision=0.25
+  - timm=1.0.27
+  - huggingface_hub=1.32
+  - safetensors=0.8
+  - numpy=2.5
+  - scipy=1.18
+  - pillow=12.3
+  - py-opencv=4.13
+  - contourpy=1.4
+  - shapely=2.2
+  - pycocotools=2.0.11
+  - omegaconf=2.3
+  - tensorboard=2.20
+  - pytest=9.1
+  - pip
+  - pip:
+      - hotcoco==1.3.0
+      - pi-heif==1.4.0
+      # For tests and checks
+      - lvis==0.5.3
+      - ruff==0.17.8
+      - mypy==2.5.0
+      - import-linter==2.18

@@ -1,0 +1,39 @@
+"""Finds and loads configs, by path or by the name of a packaged one."""
+
+from __future__ import annotations
+
+import difflib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import HaistaError
+
+if TYPE_CHECKING:
+    from omegaconf import DictConfig
+
+_PACKAGE = Path(__file__).resolve().parent
+# Inside the package when installed, beside it in a checkout.
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def config_names() -> list[str]:
+    """The packaged configs that can be trained."""
+    paths = (path.relative_to(CONFIGS) for path in CONFIGS.rglob("*.py"))
+    return sorted(path.with_suffix("").as_posix() for path in paths if path.parts[0] != "common")
+
+
+def find_config(name: str | Path) -> Path:
+    """A file of that path, or else the packaged config of that name, such as `haista/r50_fpn`."""
+    short = str(name).removeprefix("configs/").removesuffix(".py")
+    for path in (Path(name).expanduser(), CONFIGS / f"{short}.py"):
+        if path.is_file() and path.suffix in (".py", ".yaml", ".yml"):
+            return path
+    nearest = difflib.get_close_matches(short, config_names(), n=1, cutoff=0)[0]
+    raise HaistaError(f"{name}: no such .py or .yaml config; the nearest packaged one is {nearest}")
+
+
+def get_config(name: str | Path) -> DictConfig:
+    """Loads a LazyConfig. Needs Detectron2."""
+    from detectron2.config import LazyConfig
+
+    return LazyConfig.load(str(find_config(name)))

@@ -1,0 +1,83 @@
+"""The training loader. A sample depends on the seed and its place in the run alone, so a resumed run is exact."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from detectron2.data import DatasetFromList
+from detectron2.data.samplers import TrainingSampler
+from detectron2.utils import comm
+from torch.utils.data import DataLoader, Dataset
+
+from ..errors import HaistaError
+from .register import Record
+
+Mapper = Callable[..., dict[str, Any] | None]
+_ATTEMPTS = 100
+
+
+def build_train_loader(
+    dataset: Sequence[Record],
+    *,
+    mapper: Mapper,
+    total_batch_size: int,
+    num_workers: int = 0,
+    copy_paste: float = 0.0,
+    sampler: Iterable[int] | None = None,
+    seed: int = 0,
+    start_iter: int = 0,
+) -> DataLoader:
+    """Endless batches, like `build_detection_train_loader`'s.
+
+    Args:
+        total_batch_size: images a step, over all ranks.
+        copy_paste: the chance that the mapper also gets a second record, to paste objects from.
+        sampler: this rank's endless indices. By default, epochs shuffled by `seed`.
+        start_iter: the step that the first batch is for.
+    """
+    ranks = comm.get_world_size()
+    if total_batch_size < 1 or total_batch_size % ranks:
+        raise HaistaError(f"dataloader.train.total_batch_size is {total_batch_size}; make it a multiple of {ranks}")
+    batch_size = total_batch_size // ranks
+    sampler = TrainingSampler(len(dataset), seed=seed) if sampler is None else sampler
+    return DataLoader(
+        _Samples(dataset, mapper, copy_paste, seed),
+        batch_size=batch_size,
+        sampler=_Places(sampler, start_iter * batch_size),
+        num_workers=num_workers,
+        collate_fn=list,
+    )
+
+
+class _Places:
+    """Pairs each of this rank's indices with its place among the samples of all ranks."""
+
+    def __init__(self, sampler: Iterable[int], skip: int) -> None:
+        self.sampler, self.skip = sampler, skip
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        places = itertools.count(comm.get_rank(), comm.get_world_size())
+        return itertools.islice(zip(places, self.sampler, strict=False), self.skip, None)
+
+
+class _Samples(Dataset):
+    def __init__(self, records: Sequence[Record], mapper: Mapper, copy_paste: float, seed: int) -> None:
+        self.records = DatasetFromList(list(records), copy=False)
+        self.mapper, self.copy_paste, self.seed = mapper, copy_paste, seed
+
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, Any]:
+        place, index = key
+        # Detectron2's augmentations draw from the global generators.
+        np.random.seed([self.seed, place])
+        random.seed(f"{self.seed} {place}")
+        for _ in range(_ATTEMPTS):
+            donors = [self.records[self._any_index()]] if random.random() < self.copy_paste else []
+            if (sample := self.mapper(self.records[int(index)], *donors)) is not None:
+                return sample
+            index = self._any_index()
+        raise HaistaError(f"the mapper returned None for {_ATTEMPTS} images in a row; check what it filters out")
+
+    def _any_index(self) -> int:
+        return random.randrange(len(self.records))

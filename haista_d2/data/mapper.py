@@ -1,0 +1,151 @@
+"""Turns a record into a model's input."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.data import transforms as T
+from detectron2.structures import BitMasks, Instances
+
+from ..errors import HaistaError
+from ..formats import masks, read_image
+from ..formats.images import require_size
+from ..formats.psob import get_strokes
+from ..formats.sketch import can_sketch, simulate_annotation
+from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, mask_outline, simulate_strokes
+from .geometry import Geometry
+from .register import Record
+from .scene import Scene, Target, copy_paste
+
+EVALUATION_SEED = 0
+
+
+class PSOBMapper:
+    """Detectron2's mapper for HAISTA and for its RGB-only control.
+
+    The result has `image`, 4×H×W uint8 with the attention map last. In training it has `instances`, with bitmasks
+    and the boxes of those masks. In evaluation it has `strokes`, one list of N×2 arrays for each sketched object, in
+    the original image's coordinates, and nothing else of the truth.
+
+    Training takes its randomness from NumPy's global generator, as Detectron2's augmentations do.
+
+    Args:
+        image_format: the order of the colour channels, RGB or BGR.
+        use_strokes: off for an RGB-only model, whose image has 3 channels and whose targets are all objects.
+        style: a preset's name or a Style, for objects without strokes. None simulates nothing.
+        stroke_width: in pixels of the model's input.
+        background: the map off the strokes: constant, zeros or random.
+        sketch_all: the chance that training sketches all of an image's objects. Otherwise their number is
+            log-uniform, so that a single sketch is common. Objects with stored strokes are picked first.
+        blank: leave the strokes off the map, as a control.
+    """
+
+    def __init__(
+        self,
+        is_train: bool,
+        *,
+        augmentations: Sequence[T.Augmentation | T.Transform] = (),
+        image_format: str = "RGB",
+        use_strokes: bool = True,
+        style: str | Style | None = "test",
+        stroke_width: float = 3,
+        background: str = "constant",
+        sketch_all: float = 0.5,
+        blank: bool = False,
+    ) -> None:
+        _require_choice("image_format", image_format, ["RGB", "BGR"])
+        _require_choice("background", background, list(BACKGROUNDS))
+        if isinstance(style, str):
+            _require_choice("style", style, list(PRESETS))
+        if stroke_width <= 0:
+            raise HaistaError(f"PSOBMapper: stroke_width is {stroke_width}; give 1 pixel or more")
+        self.is_train, self.augmentations = is_train, T.AugmentationList(list(augmentations))
+        self.image_format, self.use_strokes = image_format, use_strokes
+        self.style = PRESETS[style] if isinstance(style, str) else style
+        self.stroke_width, self.background = stroke_width, background
+        self.sketch_all, self.blank = sketch_all, blank
+
+    def __call__(self, record: Record, donor: Record | None = None) -> dict[str, Any]:
+        """In training, objects of `donor` are pasted onto the image."""
+        result = {key: record[key] for key in ("file_name", "image_id", "height", "width") if key in record}
+        if not self.is_train:
+            image, geometry = self._augment(record)
+            sketches = self._evaluation_sketches(record, geometry.source)
+            strokes = geometry.strokes([stroke for sketch in sketches for stroke in sketch])
+            result["height"], result["width"] = geometry.source
+            return result | {"image": self._tensor(image, strokes, None), "strokes": sketches}
+
+        rng = np.random.default_rng(np.random.randint(2**31, size=2))
+        scene = self._scene(record, rng)
+        if donor is not None:
+            scene = copy_paste(scene, self._scene(donor, rng), rng)
+        targets = [target for target in scene.targets if target.strokes or not self.use_strokes]
+        image = self._tensor(scene.image, [stroke for target in targets for stroke in target.strokes], rng)
+        return result | {"image": image, "instances": _instances(targets, scene.image.shape[:2])}
+
+    def _augment(self, record: Record) -> tuple[np.ndarray, Geometry]:
+        image = read_image(record["file_name"])
+        if "height" in record:
+            require_size(record["file_name"], image.shape[:2], (record["height"], record["width"]))
+        sample = T.AugInput(image if self.image_format == "RGB" else image[..., ::-1])
+        transforms = self.augmentations(sample)
+        return sample.image, Geometry(transforms, image.shape[:2], sample.image.shape[:2])
+
+    def _scene(self, record: Record, rng: np.random.Generator) -> Scene:
+        image, geometry = self._augment(record)
+        objects = list(filter(can_sketch, record.get("annotations", [])))
+        wanted = len(objects)
+        if self.use_strokes and objects:
+            shuffled = [objects[index] for index in rng.permutation(len(objects))]
+            objects = sorted(shuffled, key=lambda entry: not entry.get("strokes"))
+            if rng.random() >= self.sketch_all:
+                wanted = int((len(objects) + 1) ** rng.random())
+
+        targets: list[Target] = []
+        for entry in objects:
+            if len(targets) == wanted:
+                break
+            mask = geometry.mask(masks.usable(entry["segmentation"]))
+            if not mask.any():
+                continue
+            strokes = []
+            if self.use_strokes and entry.get("strokes"):
+                strokes = geometry.strokes(get_strokes(entry))
+            elif self.use_strokes and self.style:
+                # Traced on the cropped mask, as a person would sketch an object that the border cuts.
+                strokes = simulate_strokes(mask_outline(mask), geometry.target, self.style, rng)
+            if strokes or not self.use_strokes:
+                targets.append(Target(mask, entry["category_id"], strokes))
+        return Scene(image, targets)
+
+    def _evaluation_sketches(self, record: Record, size: tuple[int, int]) -> list[list[np.ndarray]]:
+        objects = record.get("annotations", [])
+        if self.style and not record.get("file_has_strokes") and not any(entry.get("strokes") for entry in objects):
+            objects = [
+                {"strokes": simulate_annotation({"id": position} | entry, size, self.style, EVALUATION_SEED)}
+                for position, entry in enumerate(objects)
+                if can_sketch(entry)
+            ]
+        return [strokes for entry in objects if (strokes := get_strokes(entry))]
+
+    def _tensor(self, image: np.ndarray, strokes: list[np.ndarray], rng: np.random.Generator | None) -> torch.Tensor:
+        channels = list(image.transpose(2, 0, 1))
+        if self.use_strokes:
+            drawn = [] if self.blank else strokes
+            channels.append(attention_map(drawn, image.shape[:2], self.stroke_width, self.background, rng))
+        return torch.from_numpy(np.stack(channels))
+
+
+def _instances(targets: list[Target], size: tuple[int, int]) -> Instances:
+    stacked = np.zeros((len(targets), *size), bool)
+    for layer, target in zip(stacked, targets, strict=True):
+        layer[:] = target.mask
+    bitmasks = BitMasks(torch.from_numpy(stacked))
+    labels = torch.tensor([target.label for target in targets], dtype=torch.int64)
+    return Instances(size, gt_masks=bitmasks, gt_boxes=bitmasks.get_bounding_boxes(), gt_classes=labels)
+
+
+def _require_choice(name: str, value: str, choices: list[str]) -> None:
+    if value not in choices:
+        raise HaistaError(f"PSOBMapper: {name} is {value!r}; choose from {', '.join(choices)}")

@@ -1,0 +1,100 @@
+"""COCO, LVIS and PSOB files in Detectron2's DatasetCatalog."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.structures import BoxMode
+
+from ..errors import HaistaError, some
+from ..formats import AnnotationFile, masks, read_psob
+from ..formats.classes import ANY_OBJECT, Classes, file_classes, match_classes
+from ..formats.psob import Id
+
+logger = logging.getLogger(__name__)
+Record = dict[str, Any]  # one image, in Detectron2's standard format
+
+
+def register_psob_instances(
+    name: str,
+    metadata: dict[str, Any],
+    json_file: str | Path,
+    image_root: str | Path,
+    *,
+    classes: Classes | None = None,
+    class_agnostic: bool = False,
+) -> None:
+    """Registers a file as `register_coco_instances` does, and keeps each object's `strokes`.
+
+    Args:
+        classes: the model's classes, which the file's categories are matched to by name. For a validation set,
+            give the training set's `metadata.classes`. By default they are the file's own.
+        class_agnostic: make every object one class.
+    """
+    DatasetCatalog.register(name, partial(_load, name, json_file, image_root, classes, class_agnostic))
+    paths = {"json_file": str(json_file), "image_root": str(image_root)}
+    MetadataCatalog.get(name).set(**paths | {"class_agnostic": class_agnostic} | metadata)
+
+
+def _load(name: str, json_file: Path, image_root: Path, classes: Classes | None, class_agnostic: bool) -> list[Record]:
+    file = read_psob(json_file)
+    for problem, ids in file.warnings.items():
+        logger.warning(f"{file.path}: {problem}: {some(ids)}")
+    if not any(masks.usable(annotation.get("segmentation")) for annotation in file.annotations):
+        raise HaistaError(f"{file.path}: no object has a mask; export it with segmentations, not boxes alone")
+    if class_agnostic:
+        classes, positions = ANY_OBJECT, dict.fromkeys(file.categories, 0)
+    else:
+        classes = classes or file_classes(file)
+        positions = match_classes(file, classes)
+    if unknown := {entry["category_id"] for entry in file.annotations} - positions.keys():
+        names = sorted(str(file.categories[key]["name"]) for key in unknown)
+        logger.warning(f"{file.path}: the model has no class for {some(names)}, which will score 0")
+
+    metadata = MetadataCatalog.get(name).set(
+        classes=classes,
+        thing_classes=[entry["name"] for entry in classes],
+        evaluator_type="lvis" if file.is_lvis else "coco",
+    )
+    if not class_agnostic:
+        metadata.thing_dataset_id_to_contiguous_id = positions
+    logger.info(f"Loaded {len(file.images)} images and {len(file.annotations)} objects from {file.path}")
+    return _records(file, file.image_paths(image_root), positions)
+
+
+def _records(file: AnnotationFile, paths: dict[Id, Path], positions: dict[Id, int]) -> list[Record]:
+    has_strokes = file.has_strokes
+    records = []
+    for image_id, annotations in file.by_image().items():
+        height, width = file.size(image_id)
+        objects = [
+            {
+                "id": annotation["id"],
+                # -1: a class that the model lacks. Its strokes are drawn all the same.
+                "category_id": positions.get(annotation["category_id"], -1),
+                "iscrowd": annotation["iscrowd"],
+                "bbox": annotation["bbox"],
+                "bbox_mode": BoxMode.XYWH_ABS,
+                "segmentation": segmentation,
+                "strokes": annotation.get("strokes") or [],
+            }
+            for annotation in annotations
+            if (segmentation := masks.usable(annotation.get("segmentation")))
+        ]
+        record = {"image_id": image_id, "file_name": str(paths[image_id]), "height": height, "width": width}
+        records.append(record | {"annotations": objects, "file_has_strokes": has_strokes})
+    return records
+
+
+def count_sketches(records: Sequence[Record]) -> Counter[str]:
+    """Objects by the source of their strokes: human, simulated, unknown, or none."""
+    return Counter(
+        entry["strokes"][0].get("source") or "unknown" if entry.get("strokes") else "none"
+        for record in records
+        for entry in record.get("annotations", [])
+        if not entry.get("iscrowd")
+    )

@@ -1,0 +1,5 @@
+"""What `train_net.py` runs."""
+
+from .launch import launch
+
+__all__ = ["launch"]

@@ -1,0 +1,53 @@
+"""Builds a config's model, and chooses and loads its weights."""
+
+import torch
+from detectron2.config import instantiate
+from detectron2.modeling import GeneralizedRCNN
+from detectron2.utils import comm
+from omegaconf import DictConfig, OmegaConf
+
+from ..errors import HaistaError
+from ..formats.classes import Classes
+from ..modeling import HaistaRCNN
+from ..modeling.weight_files import Weights
+from ..modeling.weights import PER_CLASS, load_weights
+from .config import set_everywhere
+
+_STRIDE = "model.backbone.bottom_up.stages.stride_in_1x1"
+
+
+def fit_config(cfg: DictConfig, classes: Classes, weights: Weights | None, overridden: set[str]) -> None:
+    """Sets what the data and the weights decide about the model."""
+    if "model.roi_heads.num_classes" in overridden and cfg.model.roi_heads.num_classes != len(classes):
+        raise HaistaError(f"model.roi_heads.num_classes: the data has {len(classes)} classes; drop this override")
+    cfg.model.roi_heads.num_classes = len(classes)
+    if weights and _STRIDE not in overridden and OmegaConf.select(cfg, _STRIDE) is not None:
+        OmegaConf.update(cfg, _STRIDE, weights.convention.stride_in_1x1)
+
+
+def build_model(
+    cfg: DictConfig, device: torch.device, classes: Classes, weights: Weights | None, whole: bool = False
+) -> GeneralizedRCNN:
+    """The model on its device. With `whole`, the weights are a finished model's and not a starting point."""
+    cfg = cfg.copy()
+    if device.type == "cpu" or comm.get_world_size() == 1:
+        set_everywhere(cfg.model, "norm", "SyncBN", "BN")
+        set_everywhere(cfg.model, "conv_norm", "SyncBN", "BN")
+    torch.manual_seed(cfg.train.seed)
+    model = instantiate(cfg.model)
+    if weights:
+        described = weights.description
+        if described and whole and isinstance(model, HaistaRCNN):
+            for key in ("stroke_width", "background"):
+                if described[key] != cfg.data[key]:
+                    raise HaistaError(f"{weights.source}: was trained on other maps; set data.{key}={described[key]}")
+        # As many classes, but other ones, would fit by shape alone.
+        same_classes = not described or _names(described["classes"]) == _names(classes)
+        if whole and not same_classes:
+            raise HaistaError(f"{weights.source}: was trained on other classes; use the training file of that run")
+        load_weights(model, weights, whole, skip=() if same_classes else PER_CLASS)
+    return model.to(device, memory_format=torch.channels_last)
+
+
+def _names(classes: Classes) -> list[str]:
+    return [entry["name"] for entry in classes]

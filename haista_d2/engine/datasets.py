@@ -1,0 +1,121 @@
+"""Opens the data that a config names, and fills in what follows from it."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from detectron2.config import instantiate
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.utils import comm
+from omegaconf import DictConfig
+from tqdm import tqdm
+
+from ..data.catalog import export_registered, registered_file
+from ..data.register import Record, count_sketches, register_psob_instances
+from ..errors import HaistaError
+from ..evaluation.evaluators import EVALUATORS
+from ..formats.classes import Classes
+from ..formats.images import read_header, require_size
+from .config import instantiate_with
+from .overrides import literal
+
+logger = logging.getLogger(__name__)
+
+_LOADERS = {"train": "train", "val": "test"}
+
+
+@dataclass
+class Data:
+    classes: Classes
+    train: list[Record] | None
+    val: list[Record] | None
+
+
+def open_data(cfg: DictConfig, classes: Classes | None = None, train: bool = True) -> Data:
+    """Registers and loads the data. The classes are those given, or the training file's, or the validation file's."""
+    splits = ["train", "val"] if train else ["val"]
+    for split in splits:
+        _adopt_registered(cfg, split)
+    files = {split: (cfg.data[f"{split}_json"], cfg.data[f"{split}_images"]) for split in splits}
+    if cfg.data.generate and not cfg.data.train_json and not cfg.data.val_json:
+        folder = Path(cfg.train.output_dir, "data")
+        if comm.is_main_process():
+            instantiate_with(cfg.data.generate, folder=folder)
+        comm.synchronize()
+        files = {split: (str(folder / f"{split}.json"), str(folder / "images")) for split in splits}
+    if train and not files["val"][0]:
+        logger.warning("data.val_json is not set, so this run will not be evaluated")
+        splits.remove("val")
+
+    records = {}
+    for split in splits:
+        records[split] = _load(cfg, split, *files[split], classes)
+        classes = MetadataCatalog.get(f"haista_{split}").classes
+    if train:
+        _log_training_strokes(cfg, records["train"])
+        if cfg.train.max_iter is None:
+            samples = cfg.train.epochs * len(records["train"])
+            cfg.train.max_iter = math.ceil(samples / cfg.dataloader.train.total_batch_size)
+        else:
+            cfg.train.epochs = None
+    if "val" in records:
+        evaluator = EVALUATORS[MetadataCatalog.get("haista_val").evaluator_type]
+        cfg.benchmark = {"score_threshold": evaluator.score_threshold, "max_detections": evaluator.max_detections}
+        simulated = f"all simulated, with a fixed seed (style: {cfg.dataloader.test.mapper.get('style')})"
+        logger.info(f"Validation strokes: {_stored_strokes(records['val']) or simulated}")
+    assert classes
+    return Data(classes, records.get("train"), records.get("val"))
+
+
+def _adopt_registered(cfg: DictConfig, split: str) -> None:
+    """Turns names from DatasetCatalog into files, so that config.yaml runs without the code that registered them."""
+    dataset, default = cfg.dataloader[_LOADERS[split]].dataset, f"haista_{split}"
+    if dataset.names == default:
+        return
+    if cfg.data[f"{split}_json"]:
+        raise HaistaError(f"data.{split}_json and dataloader.{_LOADERS[split]}.dataset.names are both set; keep one")
+    names = [dataset.names] if isinstance(dataset.names, str) else list(dataset.names)
+    if not (paths := registered_file(names)):
+        paths = str(Path(cfg.train.output_dir, "data", f"{split}.json")), "/"
+        if comm.is_main_process():
+            export_registered(names, Path(paths[0]))
+        comm.synchronize()
+    cfg.data[f"{split}_json"], cfg.data[f"{split}_images"] = map(literal, paths)
+    dataset.names = default
+
+
+def _load(cfg: DictConfig, split: str, json_file: str, images: str, classes: Classes | None) -> list[Record]:
+    if not json_file or not images:
+        raise HaistaError(f"no {split} data; set data.{split}_json=FILE.json and data.{split}_images=FOLDER")
+    name = f"haista_{split}"
+    for catalog in (DatasetCatalog, MetadataCatalog):
+        if name in catalog:
+            catalog.remove(name)
+    register_psob_instances(name, {}, json_file, images, classes=classes, class_agnostic=cfg.data.class_agnostic)
+    records = instantiate(cfg.dataloader[_LOADERS[split]].dataset)
+    # Now, and not hours into the run.
+    for record in tqdm(records, f"Checking {split} images", delay=2, disable=not comm.is_main_process()):
+        require_size(record["file_name"], read_header(record["file_name"])[0], (record["height"], record["width"]))
+    return records
+
+
+def _stored_strokes(records: Sequence[Record]) -> str:
+    counts = count_sketches(records)
+    kinds = {"human": "human", "simulated": "stored simulated", "unknown": "stored, of unknown source,"}
+    return "; ".join(f"{kind} on {counts[source]} objects" for source, kind in kinds.items() if counts[source])
+
+
+def _log_training_strokes(cfg: DictConfig, records: Sequence[Record]) -> None:
+    mapper = cfg.dataloader.train.mapper
+    if not mapper.get("use_strokes", True):
+        logger.info("Training strokes: none; this model sees colours alone, and all objects are targets")
+        return
+    kinds = [stored] if (stored := _stored_strokes(records)) else []
+    style = mapper.get("style", "test")
+    if (unsketched := count_sketches(records)["none"]) and style:
+        kinds.append(f"simulated afresh at every step on {unsketched} objects (style: {style})")
+    if not kinds:
+        raise HaistaError("the training file has no strokes; set dataloader.train.mapper.style to simulate them")
+    logger.info(f"Training strokes: {'; '.join(kinds)}")

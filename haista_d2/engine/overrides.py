@@ -1,0 +1,74 @@
+"""KEY=VALUE overrides that refuse mistakes and leave paths alone."""
+
+import ast
+import difflib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from ..errors import HaistaError
+
+_PATH_ENDINGS = ("_json", "_images", "_dir", "_checkpoint")
+
+
+def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
+    """Applies `key=value`, and `+key=value` for a key that the config leaves out. Returns the keys."""
+    keys = set()
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise HaistaError(f"{override}: not an override; write KEY=VALUE, without spaces around the =")
+        adding, key = key.startswith("+"), key.lstrip("+").replace("[", ".").replace("]", "")
+        known = dict(leaves(cfg, branches=True))
+        parent = key.rpartition(".")[0]
+        if key not in known and not (adding and (not parent or isinstance(known.get(parent), dict))):
+            nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
+            raise HaistaError(f"{key}: not in the config; the nearest key is {nearest} (+KEY=VALUE adds a new one)")
+        OmegaConf.update(cfg, key, _parse(key, text, known.get(key)), merge=True)
+        keys.add(key)
+    return keys
+
+
+def leaves(node: Any, branches: bool = False, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its unresolved value."""
+    if isinstance(node, DictConfig | ListConfig):
+        node = OmegaConf.to_container(node)
+    for name, value in node.items() if isinstance(node, dict) else enumerate(node):
+        nested = isinstance(value, dict | list)
+        if branches or not nested:
+            yield f"{prefix}{name}", value
+        if nested:
+            yield from leaves(value, branches, f"{prefix}{name}.")
+
+
+def literal(text: str) -> str:
+    """Text that OmegaConf will not take for an interpolation."""
+    return text.replace("${", r"\${")
+
+
+def _parse(key: str, text: str, current: Any) -> Any:
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    bare = text[1:-1] if quoted else text
+    if key.endswith(_PATH_ENDINGS):
+        return literal(str(Path(bare).expanduser()) if bare.startswith(("~/", "~\\")) or bare == "~" else bare)
+    is_text = isinstance(current, str) and "${" not in current
+    if quoted or (is_text and not text.startswith(("[", "(")) and text not in ("None", "null")):
+        return bare
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        try:
+            value = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))["value"]  # type: ignore[index]
+        except (YAMLError, OmegaConfBaseException):
+            raise HaistaError(f"{key}: cannot read {text!r}; write it as in Python, or in quotes") from None
+    if value is None or "${" in text:
+        return value
+    if isinstance(current, bool) and value not in (True, False):
+        raise HaistaError(f"{key}: {text!r} is not a truth value; write True or False")
+    if type(current) in (int, float) and not isinstance(value, int | float | list | tuple):
+        raise HaistaError(f"{key}: {text!r} is not a number; give one such as {current}")
+    return value

@@ -1,0 +1,155 @@
+"""One process's part in a training run or an evaluation."""
+
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import instantiate
+from detectron2.engine import default_writers, hooks
+from detectron2.evaluation import inference_on_dataset
+from detectron2.evaluation.testing import flatten_results_dict
+from detectron2.utils import comm
+from detectron2.utils.events import EventStorage, JSONWriter
+from omegaconf import DictConfig
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ..errors import HaistaError
+from ..formats.atomic import write_text
+from ..modeling.description import describe
+from ..modeling.weight_files import Weights, read_weights
+from .build import build_model, fit_config
+from .config import config_yaml, instantiate_with
+from .datasets import Data, open_data
+from .devices import autocast, choose_device, choose_precision
+from .run_folder import RunFolder
+from .trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+
+def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
+    folder, device, main = RunFolder(cfg.train.output_dir), choose_device(cfg.train.device), comm.is_main_process()
+    with folder.locked() if main else nullcontext():
+        last = folder.last_checkpoint()
+        if last and not resume and not cfg.train.overwrite:
+            raise HaistaError(
+                f"{folder.path}: already holds a run; continue it with --resume, choose another train.output_dir, "
+                "or replace it with train.overwrite=True"
+            )
+        # config.yaml must not pass the permission on to a later run.
+        cfg.train.overwrite = False
+        resumed = read_weights(last) if last and resume else None
+        if resumed and not resumed.description:
+            raise HaistaError(f"{last}: was not saved by this program; start from it with train.init_checkpoint")
+        weights = resumed or _initial_weights(cfg)
+        data = open_data(cfg)
+        fit_config(cfg, data.classes, weights, overridden)
+        start = resumed.training["iteration"] + 1 if resumed else 0
+        if resumed:
+            folder.refuse_changes(cfg)
+            if start > cfg.train.max_iter:
+                raise HaistaError(f"{last}: has taken {start} steps already; set train.max_iter to that or more")
+        model = build_model(cfg, device, data.classes, weights, whole=bool(resumed))
+        trainer = _build_trainer(cfg, model, data, folder, start)
+        if resumed:
+            trainer.load_state_dict(resumed.training)
+        del weights, resumed
+        data.train = None  # The loader has its own, packed copy.
+
+        config = config_yaml(cfg)
+        comm.synchronize()
+        if main:
+            if not start:
+                folder.clear()
+            folder.forget_from(start)
+            write_text(folder.path / "config.yaml", config)
+        if start == cfg.train.max_iter:
+            logger.info(f"This run has taken all of its {start} steps")
+            if data.val:
+                _record(folder, _score(cfg, model, data), start)
+            return
+        if main:
+            writers = default_writers(str(folder.path), cfg.train.max_iter)
+            trainer.register_hooks([hooks.PeriodicWriter(writers, cfg.train.log_period)])
+        logger.info(f"Training {len(data.classes)} classes for {cfg.train.max_iter} steps, on {device}")
+        trainer.train(start, cfg.train.max_iter)
+
+
+def evaluate(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
+    """Scores the checkpoint named on the command line, or else the run's last one, or else the config's."""
+    folder = RunFolder(cfg.train.output_dir)
+    last = folder.last_checkpoint()
+    if last and (resume or "train.init_checkpoint" not in overridden):
+        weights: Weights | None = read_weights(last, cfg.train.init_convention)
+    else:
+        weights = None if resume or cfg.train.init_checkpoint.startswith("timm/") else _initial_weights(cfg)
+    if weights is None:
+        raise HaistaError(
+            f"{folder.path}: has no checkpoint to score; set train.output_dir to a run, or drop --resume and "
+            "set train.init_checkpoint to a trained model"
+        )
+    if described := weights.description:
+        if "data.class_agnostic" in overridden and cfg.data.class_agnostic != described["class_agnostic"]:
+            raise HaistaError(f"{weights.source}: was trained with data.class_agnostic={described['class_agnostic']}")
+        cfg.data.class_agnostic = described["class_agnostic"]
+    data = open_data(cfg, described["classes"] if described else None, train=False)
+    fit_config(cfg, data.classes, weights, overridden)
+    model = build_model(cfg, choose_device(cfg.train.device), data.classes, weights, whole=True)
+    if comm.is_main_process() and not (folder.path / "config.yaml").exists():
+        write_text(folder.path / "config.yaml", config_yaml(cfg))
+    _record(folder, _score(cfg, model, data), weights.training.get("iteration", -1) + 1)
+
+
+def _initial_weights(cfg: DictConfig) -> Weights | None:
+    source = cfg.train.init_checkpoint
+    if source and Path(source).is_dir():
+        source = RunFolder(source).last_checkpoint() or source
+    return read_weights(source, cfg.train.init_convention) if source else None
+
+
+def _build_trainer(cfg: DictConfig, model: nn.Module, data: Data, folder: RunFolder, start: int) -> Trainer:
+    device = next(model.parameters()).device
+    precision = choose_precision(device, cfg.train.amp.enabled)
+    logger.info(f"Layers compute in {str(precision).removeprefix('torch.')}")
+    optimizer = instantiate_with(cfg.optimizer, params=instantiate_with(cfg.optimizer.params, model=model))
+    for group in optimizer.param_groups:
+        group["initial_lr"] = group["lr"]  # PyTorch's schedulers need it to start past step 0.
+    loader = instantiate_with(cfg.dataloader.train, dataset=data.train, start_iter=start)
+    wrapped = DistributedDataParallel(model, **cfg.train.ddp) if comm.get_world_size() > 1 else model
+    trainer = Trainer(wrapped, loader, optimizer, precision, cfg.train.clip_gradients, cfg.train.seed)
+    description = describe(cfg, model, data.classes)
+
+    def save(trainer: Trainer) -> None:
+        final = trainer.iter + 1 == trainer.max_iter
+        if comm.is_main_process() and (final or (trainer.iter + 1) % cfg.train.checkpointer.period == 0):
+            content = {"model": model.state_dict(), "description": description} | trainer.state_dict()
+            name = "model_final.pth" if final else f"model_{trainer.iter:07d}.pth"
+            folder.save_checkpoint(name, content, cfg.train.checkpointer.max_to_keep)
+
+    trainer.register_hooks(
+        [
+            hooks.IterationTimer(),
+            hooks.LRScheduler(scheduler=instantiate(cfg.lr_multiplier)),
+            hooks.CallbackHook(after_step=save),
+            hooks.EvalHook(cfg.train.eval_period, lambda: _score(cfg, model, data)) if data.val else None,
+        ]
+    )
+    return trainer
+
+
+def _score(cfg: DictConfig, model: nn.Module, data: Data) -> dict[str, Any]:
+    device = next(model.parameters()).device
+    loader = instantiate_with(cfg.dataloader.test, dataset=data.val)
+    with autocast(device, choose_precision(device, cfg.train.amp.enabled)):
+        return inference_on_dataset(model, loader, instantiate(cfg.dataloader.evaluator))
+
+
+def _record(folder: RunFolder, results: dict[str, Any], iteration: int) -> None:
+    if comm.is_main_process():
+        with EventStorage(iteration) as storage:
+            storage.put_scalars(**flatten_results_dict(results), smoothing_hint=False)
+            writer = JSONWriter(str(folder.path / "metrics.json"))
+            writer.write()
+            writer.close()

@@ -1,0 +1,72 @@
+"""The one image reader. Pixels, sizes and coordinates all refer to the image as displayed, after EXIF rotation."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, Image, ImageOps
+
+from ..errors import HaistaError
+
+pi_heif.register_heif_opener()
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise HaistaError(f"{path}: cannot read this image ({error}); replace it or take it out") from None
+
+
+def read_image(path: str | Path) -> np.ndarray:
+    """H×W×3 uint8 RGB. Transparent pixels show white."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F":
+            raise HaistaError(f"{path}: floating-point pixels have no fixed range; save the image with 8 or 16 bits")
+        if image.mode.startswith("I"):
+            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def read_header(path: str | Path) -> tuple[tuple[int, int], bool]:
+    """The displayed (H, W), and whether EXIF turns or mirrors the stored pixels."""
+    with _opened(path) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        # Pillow reports a TIFF's size as displayed already.
+        swapped = orientation in (5, 6, 7, 8) and image.format != "TIFF"
+        return (image.size if swapped else image.size[::-1]), orientation in range(2, 9)
+
+
+def require_size(path: str | Path, found: tuple[int, ...], annotated: tuple[int, int]) -> None:
+    """Refuses an image whose (H, W) is not the one that its annotations were made on."""
+    if found == annotated:
+        return
+    remedy = "use the image that was annotated, or correct its width and height"
+    if found == annotated[::-1]:
+        remedy = "if it was annotated without its EXIF rotation, remove the orientation tag"
+    raise HaistaError(f"{path}: is {found[1]}×{found[0]} but annotated as {annotated[1]}×{annotated[0]}; {remedy}")
+
+
+def image_name(image: dict[str, Any]) -> str:
+    """An image entry's relative path. LVIS v1 has it only as the end of `coco_url`."""
+    if image.get("file_name"):
+        return image["file_name"].replace("\\", "/")
+    return "/".join(image["coco_url"].split("/")[-2:])
+
+
+def find_image(image: dict[str, Any], folder: Path) -> Path | None:
+    """Where an image entry's file is. `folder` may be the one that names are relative to, or one below it."""
+    path = PurePosixPath(image_name(image))
+    tails = [PurePosixPath(*path.parts[start:]) for start in range(len(path.parts))]
+    # LVIS v0.5 keeps the prefix of COCO 2014 on photos of COCO 2017.
+    tails.append(PurePosixPath(re.sub(r"^COCO_[a-z]+2014_", "", path.name)))
+    return next((folder / tail for tail in tails if (folder / tail).is_file()), None)

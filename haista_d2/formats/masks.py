@@ -1,0 +1,100 @@
+"""COCO's segmentations: polygons, RLE and compressed RLE."""
+
+import math
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from ..strokes import mask_outline, polygon_outline
+
+Segmentation = list[list[float]] | dict[str, Any]
+
+
+def validate_points(values: Any, size: tuple[int, int]) -> None:
+    """Raises ValueError unless these are x, y pairs on or near an image of (H, W)."""
+    try:
+        finite = isinstance(values, list) and math.isfinite(sum(values))
+    except (TypeError, OverflowError):
+        finite = False
+    if not finite:
+        raise ValueError("is not a flat list of finite numbers; write it as [x1, y1, x2, y2, ...]")
+    if len(values) % 2:
+        raise ValueError(f"has an odd number of coordinates ({len(values)}); complete or remove the last pair")
+    if values and (min(values) < -2 * max(size) or max(values) > 3 * max(size)):
+        raise ValueError(f"lies far outside its {size[1]}×{size[0]} image; give coordinates in that image's pixels")
+
+
+def validate(segmentation: Any, size: tuple[int, int]) -> None:
+    """Raises ValueError for what would crash or mislead pycocotools, which checks nothing."""
+    if isinstance(segmentation, list):
+        for polygon in segmentation:
+            validate_points(polygon, size)
+        return
+    if not isinstance(segmentation, dict) or not isinstance(segmentation.get("counts"), list | str):
+        raise ValueError("is neither a list of polygons nor an RLE with size and counts; export the mask again")
+    if segmentation.get("size") != list(size):
+        raise ValueError(f"has RLE size {segmentation.get('size')}; make it the image's [height, width], {list(size)}")
+    runs = segmentation["counts"]
+    runs = _decompress(runs) if isinstance(runs, str) else runs
+    if not all(isinstance(run, int) and run >= 0 for run in runs) or sum(runs) != size[0] * size[1]:
+        raise ValueError("has RLE counts that do not add up to the image; export the mask again")
+
+
+def _decompress(text: str) -> list[int]:
+    """Run lengths from COCO's string, or none if it is malformed.
+
+    A character holds five bits of a signed number, low bits first, and a sixth that says that more follow.
+    From the fourth on, a number is the difference from the run two before.
+    """
+    codes = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - ord("0")
+    if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        return []
+    last = np.flatnonzero(codes & 32 == 0)
+    first = np.append(0, last[:-1] + 1)
+    digits = last - first + 1
+    if digits.max() > 7:
+        return []
+    place = np.arange(len(codes)) - np.repeat(first, digits)
+    runs = np.add.reduceat((codes & 31) << 5 * place, first) - ((codes[last] >> 4) << 5 * digits)
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs.tolist()
+
+
+def usable(segmentation: Segmentation | None) -> Segmentation:
+    """The segmentation without polygons of under three points. Empty if there is no mask."""
+    if isinstance(segmentation, dict):
+        return segmentation
+    return [polygon for polygon in segmentation or [] if len(polygon) >= 6]
+
+
+def to_rle(segmentation: Segmentation, size: tuple[int, int]) -> dict[str, Any]:
+    """A usable, non-empty segmentation as compressed RLE."""
+    if isinstance(segmentation, list):
+        return coco_mask.merge(coco_mask.frPyObjects(segmentation, *size))
+    if isinstance(segmentation["counts"], list):
+        return coco_mask.frPyObjects(segmentation, *size)
+    return segmentation
+
+
+def decode(segmentation: Segmentation, size: tuple[int, int]) -> np.ndarray:
+    """H×W bool."""
+    return coco_mask.decode(to_rle(segmentation, size)).view(bool)
+
+
+def encode(mask: np.ndarray) -> dict[str, Any]:
+    """An H×W mask as compressed RLE, ready for JSON."""
+    rle = coco_mask.encode(np.asfortranarray(mask, np.uint8))
+    return {"size": rle["size"], "counts": rle["counts"].decode()}
+
+
+def area_and_box(segmentation: Segmentation, size: tuple[int, int]) -> tuple[float, list[float]]:
+    """The mask's number of pixels, and its [x, y, width, height]."""
+    rle = to_rle(segmentation, size)
+    return float(coco_mask.area(rle)), coco_mask.toBbox(rle).tolist()
+
+
+def outline(segmentation: Segmentation, size: tuple[int, int]) -> list[np.ndarray]:
+    if isinstance(segmentation, list):
+        return polygon_outline([np.reshape(polygon, (-1, 2)) for polygon in segmentation])
+    return mask_outline(decode(segmentation, size))

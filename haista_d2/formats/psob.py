@@ -1,0 +1,220 @@
+"""The one reader and writer of annotation files: COCO, LVIS, and PSOB, which is either of them with strokes."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import HaistaError, some
+from . import masks
+from .atomic import write_text
+from .images import find_image, image_name
+
+PSOB_VERSION = 1
+Entry = dict[str, Any]
+Id = int | str
+
+_LVIS_KEYS = ("neg_category_ids", "not_exhaustive_category_ids")
+
+
+@dataclass
+class AnnotationFile:
+    """A parsed file. `content` is its JSON, unknown keys included, with ids made uniform and omissions derived."""
+
+    path: Path
+    content: Entry
+    errors: list[str] = field(default_factory=list)  # entries that could not be read, and are not in `content`
+    warnings: dict[str, list[Id]] = field(default_factory=lambda: defaultdict(list))  # what is odd, and where
+
+    @cached_property
+    def images(self) -> dict[Id, Entry]:
+        return {image["id"]: image for image in self.content["images"]}
+
+    @cached_property
+    def categories(self) -> dict[Id, Entry]:
+        return {category["id"]: category for category in self.content["categories"]}
+
+    @property
+    def annotations(self) -> list[Entry]:
+        return self.content["annotations"]
+
+    @property
+    def is_lvis(self) -> bool:
+        """Whether the file says which categories were looked for in each image."""
+        return any(key in image for image in self.content["images"] for key in _LVIS_KEYS)
+
+    @property
+    def has_strokes(self) -> bool:
+        return any(annotation.get("strokes") for annotation in self.annotations)
+
+    def size(self, image_id: Id) -> tuple[int, int]:
+        """(H, W)."""
+        return self.images[image_id]["height"], self.images[image_id]["width"]
+
+    def by_image(self) -> dict[Id, list[Entry]]:
+        groups: dict[Id, list[Entry]] = {image_id: [] for image_id in self.images}
+        for annotation in self.annotations:
+            groups[annotation["image_id"]].append(annotation)
+        return groups
+
+    def image_paths(self, folder: str | Path) -> dict[Id, Path]:
+        """Each image's file. Refuses if any is missing."""
+        folder = Path(folder)
+        paths = {key: path for key, image in self.images.items() if (path := find_image(image, folder))}
+        if missing := [image_name(image) for key, image in self.images.items() if key not in paths]:
+            raise HaistaError(
+                f"{self.path}: {len(missing)} of {len(self.images)} images are not in {folder}: {some(missing)}; "
+                "name the folder that holds them, or take them out of the file"
+            )
+        names: dict[Path, str] = {}
+        for key, path in paths.items():
+            name = image_name(self.images[key])
+            if names.setdefault(path, name) != name:
+                raise HaistaError(f"{self.path}: {names[path]} and {name} both lead to {path}; name the folder above")
+        return paths
+
+
+def get_strokes(annotation: Entry) -> list[np.ndarray]:
+    """An annotation's strokes as N×2 arrays."""
+    return [np.reshape(stroke["points"], (-1, 2)).astype(float) for stroke in annotation.get("strokes") or []]
+
+
+def read_psob(path: str | Path, strict: bool = True) -> AnnotationFile:
+    """Reads a COCO, LVIS or PSOB file. A broken entry is an error, or with `strict` off is listed and left out."""
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise HaistaError(f"{path}: {error.strerror}; give the path of a COCO or LVIS file") from None
+    except (ValueError, RecursionError) as error:
+        raise HaistaError(f"{path}: not valid JSON ({error}); export it again, as UTF-8") from None
+    file = _parse(Path(path), content)
+    if strict and file.errors:
+        more = f" (`haista check` lists {len(file.errors) - 1} more)" if len(file.errors) > 1 else ""
+        raise HaistaError(f"{path}: {file.errors[0]}{more}")
+    return file
+
+
+def write_psob(path: str | Path, content: Entry) -> None:
+    """Writes a file's JSON atomically, marked with the format's version."""
+    info = (content.get("info") or {}) | {"psob_version": PSOB_VERSION}
+    write_text(path, json.dumps(content | {"info": info}, separators=(",", ":")))
+
+
+def _parse(path: Path, content: Any) -> AnnotationFile:
+    if not isinstance(content, dict) or not isinstance(content.get("images"), list):
+        raise HaistaError(f"{path}: has no list of images, so it is not a COCO or LVIS file; export it as COCO")
+    info = content.get("info") or {}
+    if not isinstance(info, dict):
+        content["info"] = info = {"description": info}
+    if (version := _id(info.get("psob_version", PSOB_VERSION))) != PSOB_VERSION:
+        raise HaistaError(f"{path}: has PSOB version {version}, and this release reads {PSOB_VERSION}; upgrade it")
+
+    file = AnnotationFile(path, content)
+    for key, kind, read in (
+        ("images", "image", _read_image_entry),
+        ("categories", "category", _read_category),
+        ("annotations", "annotation", _read_annotation),
+    ):
+        entries = content.get(key) or []
+        if not isinstance(entries, list):
+            raise HaistaError(f"{path}: {key} is not a list; export the file as COCO")
+        kept: dict[Id, Entry] = {}
+        for position, entry in enumerate(entries, 1):
+            if not isinstance(entry, dict) or (entry_id := _id(entry.get("id"))) is None:
+                file.errors.append(f"entry {position} of {key} has no id; give it a whole number")
+                continue
+            entry["id"] = entry_id
+            try:
+                if entry_id in kept:
+                    raise ValueError(f"another {kind} has the same id; renumber one of them")
+                read(entry, file)
+                kept[entry_id] = entry
+            except ValueError as error:
+                file.errors.append(f"{kind} {entry_id}: {error}")
+        content[key] = list(kept.values())
+    return file
+
+
+def _id(value: Any) -> Id | None:
+    """7, 7.0 and "7" are one id. Other text is an id of its own."""
+    if isinstance(value, str):
+        return int(value) if value.isascii() and value.isdecimal() else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int) else None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _read_image_entry(image: Entry, file: AnnotationFile) -> None:
+    if not isinstance(image.get("file_name") or image.get("coco_url"), str):
+        raise ValueError("has no file_name or coco_url; add one")
+    for key in ("width", "height"):
+        image[key] = _id(image.get(key))
+        if not isinstance(image[key], int) or image[key] < 1:
+            raise ValueError(f"has no valid {key}; give it in whole pixels")
+    if image["width"] * image["height"] >= 2**31:
+        raise ValueError("has over 2 billion pixels, more than a COCO mask can hold; cut it into tiles")
+    for key in _LVIS_KEYS:
+        if key in image:
+            if not isinstance(image[key], list):
+                raise ValueError(f"{key} is not a list; list the ids of the categories")
+            image[key] = [_id(category) for category in image[key]]
+
+
+def _read_category(category: Entry, file: AnnotationFile) -> None:
+    if not isinstance(category.get("name"), str | int) or category["name"] == "":
+        raise ValueError("has no name; add one")
+
+
+def _read_annotation(annotation: Entry, file: AnnotationFile) -> None:
+    for key, known, kind in (("image_id", file.images, "images"), ("category_id", file.categories, "categories")):
+        if (value := _id(annotation.get(key))) not in known:
+            raise ValueError(f"its {key}, {annotation.get(key)!r}, is not among the {kind}; add it or correct the id")
+        annotation[key] = value
+    size = file.size(annotation["image_id"])
+    if (crowd := _id(annotation.get("iscrowd") or 0)) not in (0, 1):
+        raise ValueError(f"has iscrowd {annotation['iscrowd']!r}; make it 0 or 1")
+    annotation["iscrowd"] = int(crowd)
+    _validate_strokes(annotation.get("strokes") or [], size)
+
+    segmentation = annotation.get("segmentation") or []
+    try:
+        masks.validate(segmentation, size)
+    except ValueError as error:
+        raise ValueError(f"its segmentation {error}") from None
+    mask = masks.usable(segmentation)
+    if not mask:
+        file.warnings["annotations without a mask, which training and evaluation leave out"].append(annotation["id"])
+        return
+    if len(mask) < len(segmentation):
+        file.warnings["annotations with a polygon of under three points, which is skipped"].append(annotation["id"])
+    box = annotation.get("bbox")
+    has_box = isinstance(box, list) and len(box) == 4 and all(map(_is_number, box))
+    has_area = _is_number(annotation.get("area")) and annotation["area"] > 0
+    if not (has_box and has_area):
+        area, derived_box = masks.area_and_box(mask, size)
+        annotation.update(area=annotation["area"] if has_area else area, bbox=box if has_box else derived_box)
+
+
+def _validate_strokes(strokes: Any, size: tuple[int, int]) -> None:
+    if not isinstance(strokes, list):
+        raise ValueError('its strokes are not a list; write them as [{"points": [x1, y1, ...]}]')
+    for number, stroke in enumerate(strokes, 1):
+        if not isinstance(stroke, dict) or not stroke.get("points"):
+            raise ValueError(f'stroke {number} has no points; write it as {{"points": [x1, y1, ...]}}')
+        try:
+            masks.validate_points(stroke["points"], size)
+        except ValueError as error:
+            raise ValueError(f"stroke {number} {error}") from None
+        if stroke.get("source") not in (None, "human", "simulated"):
+            raise ValueError(f"stroke {number} has source {stroke['source']!r}; use human or simulated, or omit it")
+        if stroke.get("duration") is not None and not (_is_number(stroke["duration"]) and stroke["duration"] >= 0):
+            raise ValueError(f"stroke {number} has duration {stroke['duration']!r}; give seconds, or omit it")

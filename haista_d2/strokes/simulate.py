@@ -1,0 +1,96 @@
+"""Strokes as a hand would draw them, traced from a known outline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .curvature import curvature_points, main_rings
+from .outline import closed
+from .polyline import distances, interpolate
+
+
+@dataclass(frozen=True)
+class Style:
+    """A way of drawing. Each object draws its own values around these means."""
+
+    strokes: float  # an object
+    coverage: float  # the strokes' length over the perimeter
+    spread: float = 0.25  # relative standard deviation of strokes, coverage and offset between objects
+    offset: float = 0.004  # standard deviation of a stroke's shift along each axis, over the object's diagonal
+    at_corners: float = 0.9  # the share of strokes that sit on a curvature point, while there are free ones
+
+
+PRESETS = {
+    # The columns of the paper's Table 3.
+    "train": Style(strokes=6.5, coverage=0.199),
+    "validation": Style(strokes=6.2, coverage=0.312),
+    "test": Style(strokes=6.0, coverage=0.312),
+    # From sparse to generous and from careful to sloppy, for models that must suit any hand.
+    "varied": Style(strokes=6.3, coverage=0.3, spread=0.4, offset=0.005),
+}
+
+_TREMOR = 0.3  # pixels: what a hand misses by on the smallest objects
+_SPACING = 2.0  # pixels between a stroke's points
+
+
+def simulate_strokes(
+    outline: Sequence[np.ndarray], size: tuple[int, int], style: Style, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Strokes along an outline, inside an image of (H, W). An empty outline gets none."""
+    rings = [closed(ring) for ring in main_rings(outline)]
+    if not rings:
+        return []
+    count, share, sloppiness = rng.gamma(style.spread**-2, style.spread**2, 3)
+    count, share = max(1, round(count * style.strokes)), min(0.9, share * style.coverage)
+    diagonal = np.hypot(*np.ptp(np.concatenate(rings), axis=0))
+    error = sloppiness * np.hypot(style.offset * diagonal, min(_TREMOR, 0.02 * diagonal))
+
+    alongs = [distances(ring) for ring in rings]
+    lengths = np.array([along[-1] for along in alongs])
+    # Systematic sampling gives each ring its share of the strokes, to within one.
+    picks = (np.arange(count) + rng.random()) / count * lengths.sum()
+    counts = np.bincount(np.searchsorted(lengths.cumsum(), picks), minlength=len(rings))
+    share = min(0.9, share * lengths.sum() / lengths[counts > 0].sum())
+
+    strokes = []
+    for index in np.flatnonzero(counts):
+        ring, along, total = rings[index], alongs[index], lengths[index]
+        corners = along[cdist(curvature_points(ring[:-1]), ring).argmin(axis=1)]
+        centres = _centres(corners, total, counts[index], style.at_corners, rng)
+        for start, stop in _spans(centres, total, share * total, rng):
+            at = np.linspace(start, stop, max(5, int((stop - start) / _SPACING)))
+            stroke = interpolate(at % total, along, ring) + _hand(at - start, error, rng)
+            strokes.append(np.clip(stroke, 0, size[::-1]))
+    return strokes
+
+
+def _centres(corners: np.ndarray, total: float, count: int, at_corners: float, rng: np.random.Generator) -> np.ndarray:
+    """Sorted positions along a ring of length `total`. A person spreads strokes out, so far places are likelier."""
+    anywhere = (np.arange(32) + rng.random()) / 32 * total
+    centres: list[float] = []
+    for _ in range(count):
+        places = corners if len(corners) and rng.random() < at_corners else anywhere
+        gaps = np.abs((places[:, None] - np.array(centres) + total / 2) % total - total / 2).min(axis=1, initial=total)
+        centres.append(places[np.argmax(gaps * rng.random(len(places)))])
+        corners = corners[corners != centres[-1]]
+    return np.sort(centres)
+
+
+def _spans(centres: np.ndarray, total: float, wanted: float, rng: np.random.Generator) -> np.ndarray:
+    """K×2 starts and stops around the centres that do not overlap, and add up to the length `wanted`."""
+    gaps = np.diff(centres, append=centres[0] + total)
+    room = np.stack([np.roll(gaps, 1), gaps], axis=1) / 2
+    weights = rng.gamma(6, size=(len(centres), 1)) * rng.uniform(0.6, 1.4, room.shape)
+    # The covered length is piecewise linear in the scale, and bends wherever one side runs out of room.
+    bends = np.sort(np.append(room / weights, 0))
+    covered = np.minimum(bends[:, None, None] * weights, room).sum(axis=(1, 2))
+    return centres[:, None] + np.minimum(np.interp(wanted, covered, bends) * weights, room) * [-1, 1]
+
+
+def _hand(along: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
+    """N×2 displacements of a stroke's points: one offset, and a slow wobble along each axis."""
+    wavelengths = error * rng.uniform(20, 60, 2)
+    wobble = np.sin(2 * np.pi * (along[:, None] / wavelengths + rng.random(2)))
+    return error * (rng.normal(size=2) + 0.7 * wobble)

@@ -1,0 +1,25 @@
+from setuptools import find_packages, setup
+
+setup(
+    name="haista-d2",
+    version="0.1.0",
+    description="Instance masks from a few strokes on an object's edge, for Detectron2",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["haista_d2*"]), "haista_d2.configs"],
+    package_dir={"haista_d2.configs": "configs"},
+    package_data={"haista_d2": ["py.typed"], "haista_d2.configs": ["*/*.py"]},
+    install_requires=[
+        "contourpy>=1.2",
+        "numpy>=1.26",
+        "pi-heif>=1.0",
+        "pillow>=10.3",
+        "pycocotools>=2.0.8",
+        "scipy>=1.11",
+        "shapely>=2.0",
+        "tqdm",
+    ],
+    # Training also needs Detectron2 and its PyTorch, which pip cannot supply.
+    extras_require={"train": ["filelock", "hotcoco>=1.3,<2", "huggingface_hub", "omegaconf>=2.3", "safetensors"]},
+    entry_points={"console_scripts": ["haista = haista_d2.cli:main"]},
+)
