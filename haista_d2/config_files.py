@@ -35,5 +35,8 @@ def find_config(name: str | Path) -> Path:
 def get_config(name: str | Path) -> DictConfig:
     """Loads a LazyConfig. Needs Detectron2."""
     from detectron2.config import LazyConfig
+    from detectron2.utils.file_io import PathManager
 
+    # iopath's telemetry prints a traceback on the first file that it opens.
+    PathManager.set_logging(False)
     return LazyConfig.load(str(find_config(name)))

@@ -4,14 +4,16 @@ from ..common.optim import adamw as optimizer
 from ..common.optim import cosine as lr_multiplier
 from .r50_fpn import data, dataloader, model, train
 
-model.backbone.update(out_channels=64, norm="GN")
+model.backbone.update(out_channels=64, norm="BN")
 model.backbone.bottom_up.stem.update(norm="BN", fourth_filter="ink")
 model.backbone.bottom_up.stages.update(depth=18, norm="BN")
 model.proposal_generator.update(pre_nms_topk=[200, 300], post_nms_topk=[100, 150])
 model.proposal_generator.anchor_generator.sizes = [[16], [32], [64], [128], [256]]
 model.roi_heads.update(batch_size_per_image=48, positive_fraction=0.4)
-model.roi_heads.box_head.update(conv_dims=[64, 64], conv_norm="GN", fc_dims=[256])
-model.roi_heads.mask_head.update(conv_dims=[64] * 5, conv_norm="GN")
+model.roi_heads.box_pooler.sampling_ratio = 2
+model.roi_heads.mask_pooler.sampling_ratio = 1
+model.roi_heads.box_head.update(conv_dims=[64, 64], conv_norm="BN", fc_dims=[256])
+model.roi_heads.mask_head.update(conv_dims=[64] * 5, conv_norm="BN")
 
 data.update(train_size=320, test_size=416, test_max_size=576, stroke_width=2)
 dataloader.train.update(total_batch_size=4, num_workers=0)

@@ -81,8 +81,8 @@ class PSOBMapper:
         if donor is not None:
             scene = copy_paste(scene, self._scene(donor, rng), rng)
         targets = [target for target in scene.targets if target.strokes or not self.use_strokes]
-        image = self._tensor(scene.image, [stroke for target in targets for stroke in target.strokes], rng)
-        return result | {"image": image, "instances": _instances(targets, scene.image.shape[:2])}
+        tensor = self._tensor(scene.image, [stroke for target in targets for stroke in target.strokes], rng)
+        return result | {"image": tensor, "instances": _instances(targets, scene.image.shape[:2])}
 
     def _augment(self, record: Record) -> tuple[np.ndarray, Geometry]:
         image = read_image(record["file_name"])

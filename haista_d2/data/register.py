@@ -35,7 +35,7 @@ def register_psob_instances(
             give the training set's `metadata.classes`. By default they are the file's own.
         class_agnostic: make every object one class.
     """
-    DatasetCatalog.register(name, partial(_load, name, json_file, image_root, classes, class_agnostic))
+    DatasetCatalog.register(name, partial(_load, name, Path(json_file), Path(image_root), classes, class_agnostic))
     paths = {"json_file": str(json_file), "image_root": str(image_root)}
     MetadataCatalog.get(name).set(**paths | {"class_agnostic": class_agnostic} | metadata)
 

@@ -63,6 +63,6 @@ def _shape(name: str, rng: np.random.Generator) -> np.ndarray:
         angles, radii = np.arange(10) * np.pi / 5, np.tile([1.15, 0.55], 5)
     else:
         angles = np.arange(40) * np.pi / 20
-        radii = 0.85 + sum(rng.uniform(0, 0.1) * np.sin(order * angles + rng.uniform(0, 7)) for order in (2, 3))
+        radii = 0.85 + np.sin(angles[:, None] * [2, 3] + rng.uniform(0, 7, 2)) @ rng.uniform(0, 0.1, 2)
     angles = angles + rng.uniform(0, 2 * np.pi)
     return np.stack([np.cos(angles), np.sin(angles)], axis=1) * radii[:, None]

@@ -86,4 +86,5 @@ def plain_config(cfg: DictConfig) -> dict[str, Any]:
 
 
 def config_yaml(cfg: DictConfig) -> str:
-    return yaml.safe_dump(plain_config(cfg), default_flow_style=None, width=120)
+    # Unsorted, because the order in which parts are built decides their random weights.
+    return yaml.safe_dump(plain_config(cfg), sort_keys=False, default_flow_style=None, width=120)

@@ -1,15 +1,19 @@
 """Starts one process for each GPU, or that many on the CPU."""
 
+import itertools
 import logging
 import socket
+import sys
+import warnings
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import detectron2
 import torch
 from detectron2 import engine
 from detectron2.utils import comm
-from detectron2.utils.file_io import PathManager
-from detectron2.utils.logger import setup_logger
 
 from ..errors import HaistaError
 from . import session
@@ -48,12 +52,31 @@ def _run_on_cpu(local_rank: int, args: Namespace) -> None:
 
 
 def _run(args: Namespace) -> None:
-    # iopath's telemetry prints a traceback on the first file that it opens.
-    PathManager.set_logging(False)
+    # About calls inside Detectron2, which a user can do nothing about.
+    warnings.filterwarnings("ignore", "torch.meshgrid|TypedStorage is deprecated")
     cfg, overridden = load_config(args.config_file, args.opts)
-    for name in ("detectron2", "haista_d2"):
-        setup_logger(f"{cfg.train.output_dir}/log.txt", comm.get_rank(), name=name)
-    logger.info(f"Detectron2 {detectron2.__version__}, PyTorch {torch.__version__}, {comm.get_world_size()} rank(s)")
-    logger.info(f"Config: {args.config_file} {' '.join(args.opts)}")
-    (session.evaluate if args.eval_only else session.train)(cfg, overridden, args.resume)
-    logger.info(f"Done. The results are in {cfg.train.output_dir}")
+    with _logging_to(Path(cfg.train.output_dir)):
+        versions = f"Detectron2 {detectron2.__version__}, PyTorch {torch.__version__}"
+        logger.info(f"{versions}, {comm.get_world_size()} rank(s): {args.config_file} {' '.join(args.opts)}")
+        (session.evaluate if args.eval_only else session.train)(cfg, overridden, args.resume)
+        logger.info(f"Done. The results are in {cfg.train.output_dir}")
+
+
+@contextmanager
+def _logging_to(folder: Path) -> Iterator[None]:
+    """The first rank logs to the terminal and to log.txt. Detectron2's `setup_logger` cannot be undone after a run."""
+    handlers: list[logging.Handler] = [logging.NullHandler()]
+    if comm.is_main_process():
+        folder.mkdir(parents=True, exist_ok=True)
+        handlers = [logging.StreamHandler(sys.stdout), logging.FileHandler(folder / "log.txt", encoding="utf-8")]
+    loggers = [logging.getLogger(name) for name in ("detectron2", "haista_d2")]
+    for source, handler in itertools.product(loggers, handlers):
+        handler.setFormatter(logging.Formatter("[%(asctime)s %(levelname)s] %(message)s", "%m/%d %H:%M:%S"))
+        source.setLevel(logging.INFO)
+        source.addHandler(handler)
+    try:
+        yield
+    finally:
+        for source, handler in itertools.product(loggers, handlers):
+            source.removeHandler(handler)
+            handler.close()

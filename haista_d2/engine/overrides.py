@@ -62,7 +62,7 @@ def _parse(key: str, text: str, current: Any) -> Any:
         value = ast.literal_eval(text)
     except (ValueError, SyntaxError):
         try:
-            value = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))["value"]  # type: ignore[index]
+            value = next(leaves(OmegaConf.from_dotlist([f"value={text}"]), branches=True))[1]
         except (YAMLError, OmegaConfBaseException):
             raise HaistaError(f"{key}: cannot read {text!r}; write it as in Python, or in quotes") from None
     if value is None or "${" in text:

@@ -40,7 +40,7 @@ class Trainer(SimpleTrainer):
         with autocast(self.device, self.precision):
             losses = self.model(batch)
         self.optimizer.zero_grad()
-        self.scaler.scale(sum(losses.values())).backward()
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         # Raises on a loss that is not finite, before the step can spoil the weights.
         self._write_metrics(losses, data_time)
         if self.clip_gradients:

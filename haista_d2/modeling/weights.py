@@ -1,6 +1,7 @@
 """Puts pretrained weights into a model, whatever input they were trained on."""
 
 import logging
+import re
 from pathlib import Path
 
 import torch
@@ -28,7 +29,7 @@ def load_weights(model: GeneralizedRCNN, weights: Weights, whole: bool = False, 
 
     With `whole`, the weights must be this very model's: nothing is missing, left over or initialised.
     """
-    own = {key: value for key, value in model.state_dict().items() if not key.endswith("num_batches_tracked")}
+    own = model.state_dict()
     given = {key: value for key, value in weights.tensors.items() if not key.startswith(skip)}
     if _FILTERS in given and _FILTERS in own:
         given |= _convert_stem(model, weights)
@@ -37,7 +38,7 @@ def load_weights(model: GeneralizedRCNN, weights: Weights, whole: bool = False, 
             given[_FILTERS] = stem.with_fourth(given[_FILTERS])
 
     fitting = {key: given[key] for key in own if key in given and given[key].shape == own[key].shape}
-    fresh = [key for key in own if key not in fitting]
+    fresh = [key for key in own if key not in fitting and not key.endswith("num_batches_tracked")]
     spare = [key for key in given if key not in own and key.endswith(".weight")]
     if misfits := [key for key in fresh + spare if whole or key.startswith(RESNET)]:
         raise HaistaError(
@@ -49,8 +50,8 @@ def load_weights(model: GeneralizedRCNN, weights: Weights, whole: bool = False, 
             wanted = weights.convention.stride_in_1x1
             if (block.conv1.stride[0] > 1) != wanted:
                 raise HaistaError(f"{weights.source}: needs a ResNet with stride_in_1x1={wanted}; set that")
-    model.load_state_dict(model.state_dict() | fitting)
-    parts = sorted({".".join(key.split(".")[:2]) for key in fresh})
+    model.load_state_dict(own | fitting)
+    parts = sorted({re.sub(r"_(lateral|output)\d", "", ".".join(key.split(".")[:2])) for key in fresh})
     logger.info(f"Loaded {weights.source}" + (f"; these start afresh: {', '.join(parts)}" if parts else ""))
 
 

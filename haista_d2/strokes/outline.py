@@ -29,8 +29,14 @@ def mask_outline(mask: np.ndarray) -> list[np.ndarray]:
     padded = np.pad(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1).astype(float)
     corner = np.array([columns[0], rows[0]]) - 0.5
     lines = contourpy.contour_generator(z=padded, line_type="Separate").lines(0.5)
-    rings = shapely.simplify([shapely.linearrings(np.asarray(line) + corner) for line in lines], _STAIRCASE)
-    return [shapely.get_coordinates(ring)[:-1] for ring in rings]
+    rings = []
+    for line in map(np.asarray, lines):
+        simple = shapely.get_coordinates(
+            shapely.simplify(shapely.linestrings(line), _STAIRCASE, preserve_topology=False)
+        )
+        # A ring around a pixel or two would collapse.
+        rings.append((simple if len(simple) > 4 else line)[:-1] + corner)
+    return rings
 
 
 def polygon_outline(polygons: Sequence[np.ndarray]) -> list[np.ndarray]:

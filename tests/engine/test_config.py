@@ -1,0 +1,113 @@
+from pathlib import Path
+
+import pytest
+import torch
+from detectron2.config import instantiate
+from detectron2.utils.events import EventStorage
+
+from haista_d2 import HaistaError, get_config
+from haista_d2.config_files import config_names
+from haista_d2.engine.build import build_model, fit_config
+from haista_d2.engine.config import instantiate_with, load_config
+from haista_d2.engine.datasets import open_data
+from haista_d2.engine.trainer import Trainer
+from helpers import TINY, data_overrides
+
+TABLE_1 = [f"haista/{net}_fpn" for net in ("r50", "r101", "r152", "x101")] + ["baselines/mask_rcnn_r50_fpn"]
+
+
+def load(*overrides):
+    return load_config("haista/r50_fpn", overrides)[0]
+
+
+@pytest.mark.parametrize("name", config_names())
+def test_every_config_takes_a_step_on_a_cpu_and_its_first_filters_learn(coco, name):
+    cfg, overridden = load_config(name, TINY + data_overrides(coco))
+    data = open_data(cfg)
+    fit_config(cfg, data.classes, None, overridden)
+    model = build_model(cfg, torch.device("cpu"), data.classes, None)
+    # Without pretrained weights, frozen norms let a deep network's activations explode.
+    for key, value in model.state_dict().items():
+        if key.endswith("conv3.norm.weight"):
+            value.fill_(0.1)
+    filters = model.backbone.bottom_up.stem.conv1.weight
+    before = filters.detach().clone()
+    optimizer = instantiate_with(cfg.optimizer, params=instantiate_with(cfg.optimizer.params, model=model))
+    optimizer.param_groups[0]["weight_decay"] = 0  # Only the gradient may move them.
+    with EventStorage():
+        Trainer(model, instantiate(cfg.dataloader.train), optimizer).run_step()
+    assert filters.shape[1] == (3 if "mask_rcnn" in name else 4)
+    assert not torch.equal(filters[:, -1], before[:, -1])
+
+
+@pytest.mark.parametrize("copy_paste", [False, True])
+@pytest.mark.parametrize("name", TABLE_1)
+def test_table_1_has_the_papers_recipe(name, copy_paste):
+    cfg = get_config(name + "_scp" * copy_paste)
+    assert (cfg.train.epochs, cfg.dataloader.train.copy_paste) == ((50, 1) if copy_paste else (26, 0))
+    assert (cfg.optimizer.lr, cfg.optimizer.momentum, cfg.optimizer.weight_decay) == (0.0025, 0.9, 0.0001)
+    assert (cfg.dataloader.train.total_batch_size, cfg.dataloader.train.num_workers) == (2, 2)
+    _, scale, crop = cfg.dataloader.train.mapper.augmentations
+    assert (scale.min_scale, scale.max_scale, list(crop.crop_size)) == (0.1, 2, [1024, 1024])
+    schedule = instantiate(cfg.lr_multiplier)
+    assert [schedule(epoch / 26) for epoch in (15.9, 16.1, 21.9, 22.1)] == pytest.approx([1, 0.1, 0.1, 0.01])
+    depth = str(cfg.model.backbone.bottom_up.stages.depth)
+    assert depth in name and depth in cfg.train.init_checkpoint
+
+
+def test_configs_write_to_folders_of_their_own():
+    assert len({get_config(name).train.output_dir for name in config_names()}) == len(config_names())
+
+
+def test_a_mistyped_key_names_the_nearest():
+    with pytest.raises(HaistaError, match=r"train\.max_itr: not in the config; the nearest key is train\.max_iter"):
+        load("train.max_itr=5")
+    with pytest.raises(HaistaError, match=r"nearest key is model\.roi_heads"):
+        load("+model.roi_head.extra=5")
+    with pytest.raises(HaistaError, match=r"did you mean train\.max_iter"):
+        load("+train.max_itr=5")
+    with pytest.raises(HaistaError, match=r"nearest packaged one is haista/r50_fpn$"):
+        get_config("haista/r50fpn")
+
+
+@pytest.mark.parametrize("path", ["données/x.json", "set (1)/x.json", "runs/lr=0.1", "2024_01", "a,b", "[1]", "${x}"])
+def test_paths_are_taken_as_typed(path):
+    cfg = load(f"data.train_json={path}", f"train.output_dir={path}")
+    assert (cfg.data.train_json, cfg.dataloader.evaluator.output_dir) == (path, f"{path}/inference")
+
+
+def test_values():
+    cfg = load(
+        "data.val_json=~/x.json",
+        "optimizer.lr=1e-3",
+        "data.class_agnostic=true",
+        "train.output_dir='a b'",
+        "dataloader.train.mapper.style=None",
+        "dataloader.train.mapper.augmentations[1].min_scale=0.5",
+        "model.roi_heads.box_head.fc_dims=[64,64]",
+        "dataloader.train.dataset.names=[a,b]",
+        "+optimizer.nesterov=True",
+    )
+    assert (cfg.data.val_json, cfg.train.output_dir) == (str(Path.home() / "x.json"), "a b")
+    assert (cfg.optimizer.lr, cfg.optimizer.nesterov, cfg.data.class_agnostic) == (0.001, True, True)
+    assert (cfg.dataloader.train.mapper.style, cfg.dataloader.train.mapper.augmentations[1].min_scale) == (None, 0.5)
+    assert (cfg.model.roi_heads.box_predictor.input_shape.channels, cfg.dataloader.train.dataset.names) == (
+        64,
+        ["a", "b"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        (["train.max_iter", "5"], "write KEY=VALUE"),
+        (["train.max_iter=0"], "1 or more"),
+        (["train.max_iter=ten"], "whole number"),
+        (["optimizer.lr=fast"], "not a number"),
+        (["data.class_agnostic=Flase"], "True or False"),
+        (["train.max_iter=5", "train.epochs=2"], "give one of them"),
+    ],
+)
+def test_bad_values(overrides, cause):
+    with pytest.raises(HaistaError, match=cause):
+        load(*overrides)

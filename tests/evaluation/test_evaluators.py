@@ -1,0 +1,193 @@
+import copy
+import json
+
+import lvis
+import numpy as np
+import pytest
+import torch
+from detectron2.data import DatasetCatalog
+from detectron2.evaluation import COCOEvaluator, LVISEvaluator
+from detectron2.structures import BitMasks, Boxes, Instances
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from haista_d2.data import register_psob_instances
+from haista_d2.evaluation import build_evaluator
+from haista_d2.evaluation.controls import pick_by_strokes
+from haista_d2.formats import masks
+from helpers import as_lvis_v1, box_object, dump, random_polygon, ring, save, shared, small_file
+
+NAMES = ["AP", "AP50", "AP75", "APs", "APm", "APl"]
+
+
+def instances(size, found):
+    """From (mask, class, score) triples."""
+    stack = torch.from_numpy(np.array([mask for mask, _, _ in found], bool).reshape(-1, *size))
+    return Instances(
+        size,
+        pred_masks=stack,
+        pred_boxes=BitMasks(stack).get_bounding_boxes(),
+        pred_classes=torch.tensor([label for _, label, _ in found], dtype=torch.int64),
+        scores=torch.tensor([score for _, _, score in found]),
+    )
+
+
+def perfect(record):
+    size = record["height"], record["width"]
+    return [(masks.decode(entry["segmentation"], size), entry["category_id"], 0.9) for entry in record["annotations"]]
+
+
+def noisy(record, classes):
+    """Shifted, repeated, mislabelled and tied detections."""
+    rng = np.random.default_rng(record["image_id"])
+    return [
+        (
+            np.roll(mask, rng.integers(-4, 5, 2), (0, 1)),
+            label if rng.random() < 0.8 else rng.integers(classes),
+            rng.integers(1, 30) / 30,
+        )
+        for mask, label, _ in perfect(record)
+        for _ in range(rng.integers(3))
+    ]
+
+
+def score(path, predict, output=None, images=None, **options):
+    name = f"set{len(DatasetCatalog)}"
+    register_psob_instances(name, {}, path, images or path.parent, **options)
+    evaluator = build_evaluator(name, output and str(output))
+    evaluator.reset()
+    for record in DatasetCatalog.get(name):
+        evaluator.process([record], [{"instances": instances((record["height"], record["width"]), predict(record))}])
+    return evaluator, evaluator.evaluate()
+
+
+def reference(content, output, task, monkeypatch):
+    """The figures of pycocotools or `lvis` on the saved predictions."""
+    content = copy.deepcopy(content)
+    if any(entry.get("strokes") for entry in content["annotations"]):
+        for entry in content["annotations"]:
+            entry["area"] = entry["area"] if entry.get("strokes") else 1e11
+    path, (saved,) = dump(output / "truth.json", content), output.glob("*_instances_results.json")
+    found = json.loads(saved.read_text())
+    for entry in found if task == "segm" else []:
+        del entry["bbox"]  # As Detectron2 does, so that a mask's size is its own.
+    if saved.name.startswith("lvis"):
+        monkeypatch.setattr(np, "float", float, raising=False)
+        run = lvis.LVISEval(str(path), found, task)
+        run.run()
+        figures = {name: run.results[name] for name in [*NAMES, "APr", "APc", "APf"]}
+    else:
+        truth = COCO(path)
+        run = COCOeval(truth, truth.loadRes(found), task)
+        run.evaluate(), run.accumulate(), run.summarize()
+        figures = dict(zip(NAMES, run.stats, strict=False))
+    return {name: 100 * value for name, value in figures.items() if value >= 0}
+
+
+def random_file(rng, is_lvis, sketched):
+    content = small_file(12)
+    content["categories"] += [{"id": 40, "name": "eel", "frequency": "c"}, {"id": 41, "name": "none", "frequency": "r"}]
+    content["annotations"] = []
+    for image in content["images"]:
+        image.update(width=240, height=220)
+        for _ in range(rng.integers(9)):
+            polygon = [random_polygon(rng, rng.uniform(60, 160, 2), rng.uniform(12, 100)).ravel().tolist()]
+            area, box = masks.area_and_box(polygon, (220, 240))
+            entry = box_object(len(content["annotations"]) + 1, image["id"], int(rng.choice([3, 17, 40])), 0, 0, 1, 1)
+            entry.update(segmentation=polygon, area=area, bbox=box, iscrowd=int(rng.random() < 0.1))
+            if sketched and rng.random() < 0.6:
+                entry["strokes"] = [{"points": polygon[0][:4]}]
+            content["annotations"].append(entry)
+    for image in as_lvis_v1(content)["images"] if is_lvis else []:
+        present = {entry["category_id"] for entry in content["annotations"] if entry["image_id"] == image["id"]}
+        image["neg_category_ids"] = [key for key in sorted({3, 17, 40, 41} - present) if rng.random() < 0.5]
+        image["not_exhaustive_category_ids"] = [key for key in sorted(present) if rng.random() < 0.3]
+    return content
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("sketched", [False, True])
+@pytest.mark.parametrize("is_lvis", [False, True])
+def test_figures_equal_the_reference_tools(tmp_path, monkeypatch, is_lvis, sketched, seed):
+    content = random_file(np.random.default_rng(seed), is_lvis, sketched)
+    evaluator, results = score(save(tmp_path, content), lambda record: noisy(record, 4), tmp_path / "out")
+    assert isinstance(evaluator, LVISEvaluator if is_lvis else COCOEvaluator)
+    assert not hasattr(np, "float")
+    for task in ("bbox", "segm"):
+        summary = {name: value for name, value in results[task].items() if "-" not in name}
+        assert summary == pytest.approx(reference(content, tmp_path / "out", task, monkeypatch), abs=1e-9)
+        assert 5 < summary["AP"] < 95
+
+
+@pytest.mark.parametrize(
+    ("name", "images"),
+    [
+        ("strokes/coco_val.json", "coco/val"),
+        ("strokes/lvis_val.json", "lvis/val2017"),
+        ("lvis/lvis_v0.5_val.json", "lvis/val2017"),
+    ],
+)
+def test_figures_equal_the_reference_tools_on_real_files(tmp_path, monkeypatch, name, images):
+    _, results = score(shared(name), lambda record: noisy(record, 80), tmp_path, shared(images))
+    expected = reference(json.loads(shared(name).read_text()), tmp_path, "segm", monkeypatch)
+    assert {key: results["segm"][key] for key in expected} == pytest.approx(expected, abs=1e-9)
+
+
+def test_ids_from_zero_and_missing_fields_score_100(tmp_path):
+    content = small_file()
+    del content["info"]
+    for entry in content["annotations"]:
+        entry["id"] -= 1
+        del entry["area"], entry["iscrowd"]
+    content["images"][0]["id"] = content["annotations"][0]["image_id"] = content["annotations"][1]["image_id"] = "a"
+    _, results = score(save(tmp_path, content), perfect)
+    assert results["segm"]["AP"] == results["bbox"]["AP"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("is_lvis", "expected"), [(False, 50), (True, 100)])
+def test_partly_labelled_images_follow_the_files_rules(tmp_path, is_lvis, expected):
+    content = small_file(2)
+    del content["annotations"][:2]
+
+    def everything(record):
+        return perfect(record) or [(np.ones((60, 80), bool), label, 1.0) for label in (0, 1)]
+
+    _, results = score(save(tmp_path, as_lvis_v1(content) if is_lvis else content), everything)
+    assert results["segm"]["AP"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("found", [slice(0, 1), slice(0, 2)])
+def test_unsketched_objects_may_be_found_or_missed(tmp_path, found):
+    content = small_file()
+    for entry in content["annotations"][::2]:
+        entry["strokes"] = [{"points": [9, 6]}]
+    _, results = score(save(tmp_path, content), lambda record: perfect(record)[found], class_agnostic=True)
+    assert results["segm"]["AP"] == pytest.approx(100)
+
+
+def test_a_model_with_other_ids_scores_100_and_an_unknown_class_0(coco):
+    classes = [{"id": 1, "name": "eel"}, {"id": 2, "name": "dog"}, {"id": 3, "name": "cat"}]
+    assert score(coco, perfect, classes=classes)[1]["segm"]["AP"] == pytest.approx(100)
+    results = score(coco, lambda record: perfect(record)[1:], classes=classes[:2])[1]["segm"]
+    assert (results["AP-dog"], results["AP-cat"]) == pytest.approx((100, 0))
+
+
+def test_empty_categories_stay_out_of_the_means(tmp_path, monkeypatch):
+    content, lines = small_file(), []
+    content["categories"].append({"id": 50, "name": "unicorn"})
+    monkeypatch.setattr("haista_d2.evaluation.evaluators.logger.info", lines.append)
+    results = score(save(tmp_path, content), perfect)[1]["segm"]
+    assert results == pytest.approx(dict.fromkeys(["AP", "AP50", "AP75", "APs", "AP-cat", "AP-dog"], 100))
+    assert "| unicorn    | no objects |" in "\n".join(lines)
+
+
+def test_no_detections_score_0(coco):
+    assert score(coco, lambda record: [])[1]["segm"]["AP"] == 0
+
+
+def test_each_sketch_picks_the_box_that_fits_it_best():
+    boxes = Boxes(torch.tensor([[0, 0, 50, 50], [8, 8, 32, 30], [60, 60, 70, 70], [90, 90, 99, 99]]))
+    found = Instances((100, 100), pred_boxes=boxes, scores=torch.tensor([0.9, 0.2, 0.5, 0.8]))
+    sketches = [[ring([10, 10, 15, 10]), ring([30, 30])], [ring([65, 65])], [ring([0, 99, 5, 99])]]
+    assert pick_by_strokes(found, sketches).scores.tolist() == pytest.approx([0.2, 0.5])
+    assert len(pick_by_strokes(found, [])) == 0

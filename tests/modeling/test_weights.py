@@ -1,0 +1,188 @@
+import pickle
+import re
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+from detectron2.config import get_cfg, instantiate
+from detectron2.modeling import build_model
+
+from haista_d2 import HaistaError, get_config
+from haista_d2.modeling import load_pretrained
+from haista_d2.modeling.conventions import CONVENTIONS, find_convention
+
+IMAGE = torch.randint(0, 256, (3, 64, 96), generator=torch.Generator().manual_seed(0)).float()
+MEAN, STD = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+
+
+def shake_norms(model):
+    """Gives every norm values of its own, so that one left unloaded shows."""
+    torch.manual_seed(0)
+    for key, value in model.state_dict().items():
+        if value.ndim == 1 and re.search(r"bn\d|norm|downsample", key):
+            value.uniform_(0.4, 0.8) if key.endswith(("weight", "var")) else value.normal_(0, 0.1)
+    return model.eval()
+
+
+def features(model, image=IMAGE):
+    """res5, with a map that is 0 once normalised."""
+    if len(model.pixel_mean) == 4:
+        image = torch.cat([image, torch.full_like(image[:1], 127.5)])
+    with torch.no_grad():
+        return model.eval().backbone.bottom_up(model.preprocess_image([{"image": image}]).tensor)["res5"]
+
+
+def assert_close(ours, theirs):
+    assert theirs.abs().max() > 0
+    assert (ours - theirs).abs().max() < 1e-4 * theirs.abs().max()
+
+
+def timm_file(tmp_path, name):
+    source = shake_norms(timm.create_model(name))
+    safetensors.torch.save_file(source.state_dict(), tmp_path / "model.safetensors")
+    return source, tmp_path / "model.safetensors"
+
+
+def stock_model(convention="msra"):
+    """Detectron2's own Mask R-CNN R50-FPN, as the model zoo has it."""
+    cfg = get_cfg()
+    levels = ["p2", "p3", "p4", "p5"]
+    cfg.MODEL.merge_from_list(["DEVICE", "cpu", "MASK_ON", True, "BACKBONE.NAME", "build_resnet_fpn_backbone"])
+    cfg.MODEL.RESNETS.OUT_FEATURES = cfg.MODEL.FPN.IN_FEATURES = ["res2", "res3", "res4", "res5"]
+    cfg.MODEL.RPN.IN_FEATURES, cfg.MODEL.ANCHOR_GENERATOR.SIZES = [*levels, "p6"], [[32], [64], [128], [256], [512]]
+    cfg.MODEL.ROI_HEADS.update(NAME="StandardROIHeads", IN_FEATURES=levels)
+    cfg.MODEL.ROI_BOX_HEAD.update(NAME="FastRCNNConvFCHead", NUM_FC=2, POOLER_RESOLUTION=7)
+    cfg.MODEL.ROI_MASK_HEAD.NUM_CONV = 4
+    if convention == "fair_resnext":
+        cfg.MODEL.PIXEL_STD, cfg.MODEL.RESNETS.STRIDE_IN_1X1 = [57.375, 57.120, 58.395], False
+    return cfg, shake_norms(build_model(cfg))
+
+
+def zoo_file(tmp_path, model):
+    content = {"model": {key: value.numpy() for key, value in model.state_dict().items()}, "__author__": "Zoo"}
+    (tmp_path / "zoo.pkl").write_bytes(pickle.dumps(content))
+    return tmp_path / "zoo.pkl"
+
+
+def haista(stride_in_1x1):
+    cfg = get_config("haista/r50_fpn")
+    cfg.model.backbone.bottom_up.stages.stride_in_1x1 = stride_in_1x1
+    return instantiate(cfg.model)
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ("haista/r18_fpn_cpu", "resnet18"),
+        ("haista/r50_fpn", "resnet50"),
+        ("haista/x101_fpn", "resnext101_32x8d"),
+        ("baselines/mask_rcnn_r18_fpn_cpu", "resnet18"),
+    ],
+)
+def test_features_match_timms(tmp_path, config, name):
+    source, path = timm_file(tmp_path, name)
+    model = instantiate(get_config(config).model)
+    load_pretrained(model, path, "torchvision")
+    assert_close(features(model), source.forward_features((IMAGE[None] / 255 - MEAN) / STD).detach())
+    path.unlink()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("config", ["haista/r18_fpn_cpu", "haista/r50_fpn"])
+def test_features_match_timms_published_weights(config):
+    cfg = get_config(config)
+    model = instantiate(cfg.model)
+    load_pretrained(model, cfg.train.init_checkpoint)
+    source = timm.create_model(cfg.train.init_checkpoint.removeprefix("timm/"), pretrained=True).eval()
+    assert_close(features(model), source.forward_features((IMAGE[None] / 255 - MEAN) / STD).detach())
+
+
+@pytest.mark.parametrize("convention", ["msra", "fair_resnext"])
+def test_features_and_heads_match_a_zoo_models(tmp_path, convention):
+    _, source = stock_model(convention)
+    model = haista(stride_in_1x1=convention == "msra")
+    load_pretrained(model, zoo_file(tmp_path, source), convention)
+    assert_close(features(model), features(source, IMAGE.flip(0)))
+    assert torch.equal(model.roi_heads.mask_head.predictor.weight, source.roi_heads.mask_head.predictor.weight)
+    filters = model.backbone.bottom_up.stem.conv1.weight
+    # The paper's initialisation, beside colour filters of their usual size.
+    assert 0 <= filters[:, 3].min() < 0.0009 < filters[:, 3].max() <= 0.001
+    assert filters[:, :3].std().item() == pytest.approx(
+        source.backbone.bottom_up.stem.conv1.weight.std().item(), rel=0.02
+    )
+
+
+def test_caffe2_backbones_load(tmp_path):
+    _, source = stock_model()
+    blobs = {}
+    for key, value in source.backbone.bottom_up.state_dict().items():
+        if "running" in key:
+            value.fill_(1 - 1e-5 if key.endswith("var") else 0)
+            continue
+        key = key.replace("stem.conv1.norm", "res_conv1.norm").replace("stem.", "").replace("shortcut", "branch1")
+        key = re.sub(r"(\d)\.conv(\d)", lambda match: f"{match[1]}.branch2{'_abc'[int(match[2])]}", key)
+        key = key.replace("norm.weight", "bn_s").replace("norm.bias", "bn_b").replace("weight", "w")
+        blobs[key.replace(".", "_")] = value.numpy()
+    (tmp_path / "R-50.pkl").write_bytes(pickle.dumps(blobs, protocol=2))
+    model = haista(stride_in_1x1=True)
+    load_pretrained(model, tmp_path / "R-50.pkl", "msra")
+    assert_close(features(model), features(source, IMAGE.flip(0)))
+
+
+def test_registries_build_haista_from_a_yacs_config(tmp_path):
+    cfg, source = stock_model()
+    cfg.MODEL.META_ARCHITECTURE, cfg.MODEL.BACKBONE.NAME = "HaistaRCNN", "build_haista_resnet_fpn_backbone"
+    model = build_model(cfg)
+    load_pretrained(model, zoo_file(tmp_path, source), "msra")
+    assert_close(features(model), features(source))
+    assert (model.pixel_mean[3].item(), model.pixel_std[3].item()) == (127.5, 51)
+    resnet = model.backbone.bottom_up
+    assert cfg.MODEL.BACKBONE.FREEZE_AT == 2
+    assert resnet.stem.conv1.weight.requires_grad and not resnet.res2[0].conv1.weight.requires_grad
+    assert "instances" in model([{"image": torch.zeros(4, 64, 64)}])[0]
+
+
+def test_a_file_needs_its_convention_and_the_right_network(tmp_path):
+    path = zoo_file(tmp_path, stock_model()[1])
+    with pytest.raises(HaistaError, match=r"set train\.init_convention"):
+        load_pretrained(haista(True), path)
+    with pytest.raises(HaistaError, match="stride_in_1x1=True"):
+        load_pretrained(haista(False), path, "msra")
+
+
+@pytest.mark.parametrize(
+    ("source", "convention"),
+    [
+        ("timm/resnet50.a1_in1k", "torchvision"),
+        ("detectron2://ImageNetPretrained/MSRA/R-50.pkl", "msra"),
+        ("detectron2://COCO-InstanceSegmentation/mask_rcnn_R_101_FPN_3x/138205316/model_final_a3ec72.pkl", "msra"),
+        ("detectron2://COCO-InstanceSegmentation/mask_rcnn_X_101_32x8d_FPN_3x/1/model_final.pkl", "fair_resnext"),
+    ],
+)
+def test_well_known_sources_need_no_name(source, convention):
+    assert find_convention(source) is CONVENTIONS[convention]
+
+
+def test_a_backbone_weight_missing_or_left_over_is_an_error(tmp_path):
+    model = instantiate(get_config("haista/r18_fpn_cpu").model)
+    with pytest.raises(HaistaError, match=r"does not fit this model at .*res2\.2"):
+        load_pretrained(model, timm_file(tmp_path, "resnet34")[1], "torchvision")
+    state = timm.create_model("resnet18").state_dict()
+    del state["layer3.1.bn2.running_var"]
+    torch.save(state, tmp_path / "a.pth")
+    with pytest.raises(HaistaError, match=r"res4\.1\.conv2\.norm\.running_var"):
+        load_pretrained(model, tmp_path / "a.pth", "torchvision")
+
+
+@pytest.mark.parametrize("name", ["a.pkl", "a.pth"])
+def test_reading_weights_runs_no_code(tmp_path, name):
+    class Visitor:
+        def __reduce__(self):
+            return open, (str(tmp_path / "was here"), "w")
+
+    with (tmp_path / name).open("wb") as file:
+        (pickle.dump if name.endswith("pkl") else torch.save)({"model": Visitor()}, file)
+    with pytest.raises(HaistaError, match="more than tensors"):
+        load_pretrained(None, tmp_path / name, "msra")
+    assert not (tmp_path / "was here").exists()
