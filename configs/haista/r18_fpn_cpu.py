@@ -1,7 +1,7 @@
 """HAISTA for a laptop: the paper's architecture at a small size, with a recipe for short runs."""
 
-from ..common.optim import adamw as optimizer
 from ..common.optim import cosine as lr_multiplier
+from ..common.optim import muon as optimizer
 from .r50_fpn import data, dataloader, model, train
 
 model.backbone.update(out_channels=64, norm="BN")
@@ -15,11 +15,11 @@ model.roi_heads.mask_pooler.sampling_ratio = 1
 model.roi_heads.box_head.update(conv_dims=[64, 64], conv_norm="BN", fc_dims=[256])
 model.roi_heads.mask_head.update(conv_dims=[64] * 5, conv_norm="BN")
 
-data.update(train_size=320, test_size=416, test_max_size=576, stroke_width=2)
+data.update(train_size=256, test_size=320, test_max_size=448, stroke_width=2)
 dataloader.train.update(total_batch_size=4, num_workers=0)
 dataloader.train.mapper.style = "varied"
-dataloader.train.mapper.augmentations[1].update(min_scale=0.9, max_scale=2.0)
+dataloader.train.mapper.augmentations[1].update(min_scale=1.0, max_scale=1.9)
 
-train.update(init_checkpoint="timm/resnet18.tv_in1k", max_iter=6000, clip_gradients=5.0)
+train.update(init_checkpoint="timm/resnet18.tv_in1k", max_iter=5000, clip_gradients=5.0)
 train.checkpointer.period = 500
 train.output_dir = "output/haista_r18_fpn_cpu"

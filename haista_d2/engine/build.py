@@ -1,4 +1,4 @@
-"""Builds a config's model, and chooses and loads its weights."""
+"""Builds a config's model, with its weights, and its optimiser."""
 
 import torch
 from detectron2.config import instantiate
@@ -11,7 +11,7 @@ from ..formats.classes import Classes
 from ..modeling import HaistaRCNN
 from ..modeling.weight_files import Weights
 from ..modeling.weights import PER_CLASS, load_weights
-from .config import set_everywhere
+from .config import instantiate_with, set_everywhere
 
 _STRIDE = "model.backbone.bottom_up.stages.stride_in_1x1"
 
@@ -47,6 +47,10 @@ def build_model(
             raise HaistaError(f"{weights.source}: was trained on other classes; use the training file of that run")
         load_weights(model, weights, whole, skip=() if same_classes else PER_CLASS)
     return model.to(device, memory_format=torch.channels_last)
+
+
+def build_optimizer(cfg: DictConfig, model: torch.nn.Module) -> torch.optim.Optimizer:
+    return instantiate_with(cfg.optimizer, params=instantiate_with(cfg.optimizer.params, model=model))
 
 
 def _names(classes: Classes) -> list[str]:

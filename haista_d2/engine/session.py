@@ -19,7 +19,7 @@ from ..errors import HaistaError
 from ..formats.atomic import write_text
 from ..modeling.description import describe
 from ..modeling.weight_files import Weights, read_weights
-from .build import build_model, fit_config
+from .build import build_model, build_optimizer, fit_config
 from .config import config_yaml, instantiate_with
 from .datasets import Data, open_data
 from .devices import autocast, choose_device, choose_precision
@@ -113,7 +113,7 @@ def _build_trainer(cfg: DictConfig, model: nn.Module, data: Data, folder: RunFol
     device = next(model.parameters()).device
     precision = choose_precision(device, cfg.train.amp.enabled)
     logger.info(f"Layers compute in {str(precision).removeprefix('torch.')}")
-    optimizer = instantiate_with(cfg.optimizer, params=instantiate_with(cfg.optimizer.params, model=model))
+    optimizer = build_optimizer(cfg, model)
     for group in optimizer.param_groups:
         group["initial_lr"] = group["lr"]  # PyTorch's schedulers need it to start past step 0.
     loader = instantiate_with(cfg.dataloader.train, dataset=data.train, start_iter=start)

@@ -7,8 +7,8 @@ from detectron2.utils.events import EventStorage
 
 from haista_d2 import HaistaError, get_config
 from haista_d2.config_files import config_names
-from haista_d2.engine.build import build_model, fit_config
-from haista_d2.engine.config import instantiate_with, load_config
+from haista_d2.engine.build import build_model, build_optimizer, fit_config
+from haista_d2.engine.config import load_config
 from haista_d2.engine.datasets import open_data
 from haista_d2.engine.trainer import Trainer
 from helpers import TINY, data_overrides
@@ -32,10 +32,9 @@ def test_every_config_takes_a_step_on_a_cpu_and_its_first_filters_learn(coco, na
             value.fill_(0.1)
     filters = model.backbone.bottom_up.stem.conv1.weight
     before = filters.detach().clone()
-    optimizer = instantiate_with(cfg.optimizer, params=instantiate_with(cfg.optimizer.params, model=model))
-    optimizer.param_groups[0]["weight_decay"] = 0  # Only the gradient may move them.
+    cfg.optimizer.weight_decay = 0  # Only the gradient may move them.
     with EventStorage():
-        Trainer(model, instantiate(cfg.dataloader.train), optimizer).run_step()
+        Trainer(model, instantiate(cfg.dataloader.train), build_optimizer(cfg, model)).run_step()
     assert filters.shape[1] == (3 if "mask_rcnn" in name else 4)
     assert not torch.equal(filters[:, -1], before[:, -1])
 

@@ -1,0 +1,21 @@
+"""Times ours and a peer side by side, and prints the rows of a table."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+
+def header(unit: str) -> None:
+    print(f"| Path | Stock, {unit} | Ours, {unit} | Ratio |\n| --- | --- | --- | --- |")
+
+
+def compare(name: str, stock: Callable[[], object], ours: Callable[[], object], repeats: int, warm_up: int = 1) -> None:
+    """Prints the median seconds of each. They take turns, so that a busy moment falls on both."""
+    times: tuple[list[float], list[float]] = [], []
+    for _ in range(warm_up + repeats):
+        for function, taken in zip((stock, ours), times, strict=True):
+            start = time.perf_counter()
+            function()
+            taken.append(time.perf_counter() - start)
+    theirs, mine = (statistics.median(taken[warm_up:]) for taken in times)
+    print(f"| {name} | {theirs:.3f} | {mine:.3f} | {theirs / mine:.1f}× |", flush=True)
