@@ -25,7 +25,8 @@ class Geometry:
                 box = np.clip(box, 0, [transform.w, transform.h] * 2)
         x0, y0, x1, y1 = box[0].clip(0).round().astype(int)
         # Where the photo is, as opposed to padding, whatever a transform fills that with.
-        self.photo = np.zeros(target, bool, order="F")
+        self.photo_box = np.array([[x0, y0], [x1, y1]]).clip(0, target[::-1])
+        self.photo = np.zeros(target, bool)
         self.photo[y0:y1, x0:x1] = True
 
     def points(self, points: np.ndarray | list[float]) -> np.ndarray:
@@ -34,11 +35,18 @@ class Geometry:
 
     def mask(self, segmentation: masks.Segmentation) -> np.ndarray:
         """The target's H×W bool."""
-        if isinstance(segmentation, list):
-            mask = masks.decode([self.points(polygon).ravel().tolist() for polygon in segmentation], self.target)
-        else:
-            mask = self.transforms.apply_segmentation(masks.decode(segmentation, self.source).view(np.uint8)) > 0
-        return mask & self.photo
+        if not isinstance(segmentation, list):
+            pixels = np.ascontiguousarray(masks.decode(segmentation, self.source), np.uint8)
+            return (self.transforms.apply_segmentation(pixels) > 0) & self.photo
+        polygons = [self.points(polygon) for polygon in segmentation]
+        points = np.concatenate(polygons)
+        # Only the object's own window is filled, so that the cost follows its size and not the image's.
+        (x0, y0), (x1, y1) = np.clip([points.min(axis=0), points.max(axis=0) + 1], *self.photo_box).astype(int)
+        mask = np.zeros(self.target, bool)
+        if x1 > x0 and y1 > y0:
+            moved = [(polygon - (x0, y0)).ravel().tolist() for polygon in polygons]
+            mask[y0:y1, x0:x1] = masks.decode(moved, (y1 - y0, x1 - x0))
+        return mask
 
     def strokes(self, strokes: Sequence[np.ndarray]) -> list[np.ndarray]:
         """What remains of the strokes in the target. One that strays over the source's border runs along it."""

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 from detectron2.data import transforms as T
-from detectron2.structures import BitMasks, Instances
+from detectron2.structures import BitMasks, Boxes, Instances
 
 from ..errors import HaistaError
 from ..formats import masks, read_image
 from ..formats.images import require_size
 from ..formats.psob import get_strokes
 from ..formats.sketch import can_sketch, simulate_annotation
-from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, mask_outline, simulate_strokes
+from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, mask_box, mask_outline, simulate_strokes
 from .geometry import Geometry
 from .register import Record
 from .scene import Scene, Target, copy_paste
@@ -138,12 +138,10 @@ class PSOBMapper:
 
 
 def _instances(targets: list[Target], size: tuple[int, int]) -> Instances:
-    stacked = np.zeros((len(targets), *size), bool)
-    for layer, target in zip(stacked, targets, strict=True):
-        layer[:] = target.mask
-    bitmasks = BitMasks(torch.from_numpy(stacked))
+    bitmasks = BitMasks(torch.from_numpy(np.array([target.mask for target in targets], bool).reshape(-1, *size)))
+    boxes = Boxes(torch.tensor([mask_box(target.mask) for target in targets]))
     labels = torch.tensor([target.label for target in targets], dtype=torch.int64)
-    return Instances(size, gt_masks=bitmasks, gt_boxes=bitmasks.get_bounding_boxes(), gt_classes=labels)
+    return Instances(size, gt_masks=bitmasks, gt_boxes=boxes, gt_classes=labels)
 
 
 def _require_choice(name: str, value: str, choices: list[str]) -> None:

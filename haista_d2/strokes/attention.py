@@ -17,7 +17,8 @@ def stroke_pixels(strokes: Sequence[np.ndarray], size: tuple[int, int], width: f
         return np.zeros(0, int), np.zeros(0, int)
     lines = [densify(np.asarray(stroke, float)) for stroke in strokes]
     start = np.concatenate(lines)
-    step = np.concatenate([np.diff(line, axis=0, append=line[-1:]) for line in lines])
+    step = np.roll(start, -1, axis=0) - start
+    step[np.cumsum([len(line) for line in lines]) - 1] = 0  # The pen lifts between strokes.
     # Steps are a pixel long at most, so one small window around each step's middle holds all of its pixels.
     reach = int(width / 2 + 1)
     dy, dx = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, 1, -1)

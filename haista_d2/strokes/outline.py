@@ -21,21 +21,27 @@ def perimeter(outline: Sequence[np.ndarray]) -> float:
     return sum(length(closed(ring)) for ring in outline)
 
 
+def mask_box(mask: np.ndarray) -> tuple[int, int, int, int]:
+    """(x0, y0, x1, y1) around the true pixels of an H×W mask; zeros if it has none."""
+    rows = np.flatnonzero(mask.any(axis=1))
+    if not len(rows):
+        return 0, 0, 0, 0
+    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0))
+    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+
 def mask_outline(mask: np.ndarray) -> list[np.ndarray]:
     """The rings between the true and the false pixels of an H×W mask."""
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    if not len(rows):
-        return []
-    padded = np.pad(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1).astype(float)
-    corner = np.array([columns[0], rows[0]]) - 0.5
-    lines = contourpy.contour_generator(z=padded, line_type="Separate").lines(0.5)
+    x0, y0, x1, y1 = mask_box(mask)
+    x, y = np.meshgrid(np.arange(x0 - 0.5, x1 + 1), np.arange(y0 - 0.5, y1 + 1), copy=False)
+    lines = contourpy.contour_generator(x, y, np.pad(mask[y0:y1, x0:x1], 1), line_type="Separate").lines(0.5)
     rings = []
     for line in map(np.asarray, lines):
         simple = shapely.get_coordinates(
             shapely.simplify(shapely.linestrings(line), _STAIRCASE, preserve_topology=False)
         )
         # A ring around a pixel or two would collapse.
-        rings.append((simple if len(simple) > 4 else line)[:-1] + corner)
+        rings.append((simple if len(simple) > 4 else line)[:-1])
     return rings
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 def distances(line: np.ndarray) -> np.ndarray:
     """How far along the line each of its points lies."""
-    return np.concatenate([[0.0], np.cumsum(np.hypot(*np.diff(line, axis=0).T))])
+    return np.concatenate([[0.0], np.cumsum(np.hypot(*(line[1:] - line[:-1]).T))])
 
 
 def length(line: np.ndarray) -> float:
@@ -16,13 +16,13 @@ def length(line: np.ndarray) -> float:
 
 def interpolate(at: np.ndarray, positions: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The points at the positions `at`, on a line whose own points lie at `positions`."""
-    return np.stack([np.interp(at, positions, points[:, 0]), np.interp(at, positions, points[:, 1])], axis=1)
+    return np.array([np.interp(at, positions, points[:, 0]), np.interp(at, positions, points[:, 1])]).T
 
 
 def densify(line: np.ndarray) -> np.ndarray:
     """The same line, with points added so that no step is longer than a pixel."""
     along = distances(line)
-    return interpolate(np.union1d(along, np.arange(0, along[-1])), along, line)
+    return interpolate(np.sort(np.concatenate([along, np.arange(1, along[-1])])), along, line)
 
 
 def cut_strokes(strokes: Sequence[np.ndarray], visible: np.ndarray) -> list[np.ndarray]:

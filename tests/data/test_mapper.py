@@ -6,6 +6,7 @@ import pytest
 import torch
 from detectron2.data import DatasetCatalog, DatasetMapper, MetadataCatalog
 from PIL import Image
+from pycocotools.coco import COCO
 from scipy.ndimage import binary_erosion, distance_transform_edt
 
 from haista_d2.data import PSOBMapper, register_psob_instances
@@ -14,7 +15,7 @@ from haista_d2.formats import masks, read_psob
 from haista_d2.formats.psob import get_strokes
 from haista_d2.formats.sketch import sketch_file
 from haista_d2.strokes import PRESETS, attention_map
-from helpers import as_lvis_v1, box_object, ring, save, small_file
+from helpers import as_lvis_v1, box_object, random_polygon, ring, save, small_file
 
 
 def load(folder, content):
@@ -83,6 +84,17 @@ def test_strokes_stay_on_their_objects_edge(tmp_path, rle):
         # Where the crop cuts an object, it has an edge without a stroke.
         assert distance_transform_edt(~drawn)[1:-1, 1:-1][edges[1:-1, 1:-1]].max() <= 2
     assert record == before
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_masks_equal_pycocotools(tmp_path, seed):
+    rng, content = np.random.default_rng(seed), small_file(1)
+    for entry in content["annotations"]:
+        entry["segmentation"] = [random_polygon(rng, rng.uniform(5, 55, 2), 20).ravel().tolist() for _ in range(2)]
+    found = PSOBMapper(True, use_strokes=False)(load(tmp_path, content)[0])["instances"]
+    expected = [COCO(tmp_path / "data.json").annToMask(entry) for entry in content["annotations"]]
+    assert np.array_equal(found.gt_masks.tensor, expected)
+    assert torch.equal(found.gt_boxes.tensor, found.gt_masks.get_bounding_boxes().tensor)
 
 
 def test_a_flip_mirrors_the_map_exactly(tmp_path):
