@@ -23,14 +23,17 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> tuple[DictCo
     cfg = get_config(name)
     if missing := [section for section in _SECTIONS if section not in cfg]:
         raise HaistaError(f"{name}: defines no {', '.join(missing)}; import it from a parent config")
+    options = {section: get_config(CONFIGS / "common" / f"{section}.py")[section] for section in ("data", "train")}
+    for section, defaults in options.items():
+        cfg[section].update({key: value for key, value in defaults.items() if key not in cfg[section]})
     overridden = apply_overrides(cfg, overrides)
     if {"train.epochs", "train.max_iter"} <= overridden and cfg.train.epochs and cfg.train.max_iter:
         raise HaistaError("train.epochs and train.max_iter both set the run's length; give one of them")
     if "train.epochs" in overridden and cfg.train.epochs is not None:
         cfg.train.max_iter = None
 
-    for section in ("data", "train"):
-        _refuse_misspellings(name, section, cfg[section], get_config(CONFIGS / "common" / f"{section}.py")[section])
+    for section, defaults in options.items():
+        _refuse_misspellings(name, section, cfg[section], defaults)
     for key, least in _LEAST.items():
         value = OmegaConf.select(cfg.train, key)
         if not (isinstance(value, int) and value >= least) and (key, value) != ("max_iter", None):
@@ -47,6 +50,8 @@ def _refuse_misspellings(name: str | Path, section: str, given: DictConfig, defa
     known = dict(leaves(defaults, branches=True))
     for key, _ in leaves(given):
         if key not in known and (near := difflib.get_close_matches(key, known, n=1, cutoff=0.85)):
+            if key.startswith(f"{near[0]}."):
+                continue
             raise HaistaError(f"{name}: {section}.{key} is not an option; did you mean {section}.{near[0]}?")
 
 
@@ -55,6 +60,12 @@ def instantiate_with(node: DictConfig, **given: Any) -> Any:
     arguments = {str(key): instantiate(node[key]) for key in node if key not in given} | given
     target = arguments.pop("_target_")
     return (locate(target) if isinstance(target, str) else target)(**arguments)
+
+
+def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
+    """The dotted keys whose values differ, each with a phrase that says how."""
+    old, new = dict(leaves(before)), dict(leaves(now))
+    return {key: f"{key} ({old.get(key)!r} to {new.get(key)!r})" for key in old | new if old.get(key) != new.get(key)}
 
 
 def set_everywhere(node: DictConfig, name: str, old: Any, new: Any) -> None:

@@ -25,6 +25,17 @@ logger = logging.getLogger(__name__)
 
 def launch(args: Namespace) -> None:
     """Runs what Detectron2's flags ask for."""
+    try:
+        _launch(args)
+    except (HaistaError, torch.multiprocessing.ProcessRaisedException) as error:
+        # From a loader's worker or another rank, the message arrives at the end of that process's traceback.
+        _, relayed, message = str(error).rpartition(f"{HaistaError.__name__}: ")
+        if relayed:
+            raise HaistaError(message.strip()) from None
+        raise
+
+
+def _launch(args: Namespace) -> None:
     ranks = args.num_gpus * args.num_machines
     if ranks <= 1:
         _run(args)
@@ -62,6 +73,11 @@ def _run(args: Namespace) -> None:
         logger.info(f"Done. The results are in {cfg.train.output_dir}")
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """The training loop logs a traceback for every error, but ours are reported in one line."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HaistaError))
+
+
 @contextmanager
 def _logging_to(folder: Path) -> Iterator[None]:
     """The first rank logs to the terminal and to log.txt. Detectron2's `setup_logger` cannot be undone after a run."""
@@ -72,6 +88,7 @@ def _logging_to(folder: Path) -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("detectron2", "haista_d2")]
     for source, handler in itertools.product(loggers, handlers):
         handler.setFormatter(logging.Formatter("[%(asctime)s %(levelname)s] %(message)s", "%m/%d %H:%M:%S"))
+        handler.addFilter(_is_news)
         source.setLevel(logging.INFO)
         source.addHandler(handler)
     try:

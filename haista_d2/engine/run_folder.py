@@ -1,8 +1,8 @@
 """A run's folder: its checkpoints, and what keeps one run from spoiling another."""
 
+import itertools
 import json
 import logging
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +15,7 @@ from omegaconf import DictConfig
 
 from ..errors import HaistaError, some
 from ..formats.atomic import atomic_write, write_text
-from .config import plain_config
-from .overrides import leaves
+from .config import differences, plain_config
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +33,20 @@ _CHANGEABLE = (
     "dataloader.train.num_workers",
 )
 _FIXED = ("train.seed", "optimizer._target_", "optimizer.params.")
+_RESULTS = (
+    "last_checkpoint",
+    "events.out.tfevents.*",
+    "inference*/config.yaml",
+    "inference*/*instances_results.json",
+    "inference*/instances_predictions.pth",
+    "inference*/pictures/[0-9]*.jpg",
+)
+
+
+def unused_folder(path: Path) -> Path:
+    """`path`, or where that holds predictions already, the first of `path`_2, `path`_3, ... that does not."""
+    paths = itertools.chain([path], (Path(f"{path}_{number}") for number in itertools.count(2)))
+    return next(path for path in paths if not any(path.glob("*instances_results.json")))
 
 
 class RunFolder:
@@ -58,6 +71,9 @@ class RunFolder:
         # "final" sorts after every number.
         return max(self._checkpoints(), default=None)
 
+    def holds_results(self) -> bool:
+        return bool(self._checkpoints()) or any(self.path.glob("inference*/*instances_results.json"))
+
     def save_checkpoint(self, name: str, content: dict[str, Any], keep: int) -> None:
         """Saves atomically, and then deletes all but the newest `keep` numbered checkpoints."""
         with atomic_write(self.path / name) as file:
@@ -72,21 +88,17 @@ class RunFolder:
         saved = self.path / "config.yaml"
         if not saved.is_file():
             return
-        before, now = dict(leaves(yaml.safe_load(saved.read_bytes()))), dict(leaves(plain_config(cfg)))
-        if (
-            before.get("data.train_json")
-            and Path(before["data.train_json"]).resolve() == Path(now["data.train_json"]).resolve()
-        ):
-            now["data.train_json"] = before["data.train_json"]
-        changed = [key for key in before | now if before.get(key) != now.get(key)]
-        if refused := [key for key in changed if key.startswith(_FIXED) or not key.startswith(_CHANGEABLE)]:
-            shown = [f"{key} ({before.get(key)!r} to {now.get(key)!r})" for key in refused]
+        before, now = yaml.safe_load(saved.read_bytes()), plain_config(cfg)
+        for data in (before["data"], now["data"]):
+            data["train_json"] = str(Path(data["train_json"]).resolve())
+        changed = differences(before, now)
+        if refused := [changed[key] for key in changed if key.startswith(_FIXED) or not key.startswith(_CHANGEABLE)]:
             raise HaistaError(
-                f"{self.path}: cannot resume with a change to {some(shown, 3)}; resume with --config-file {saved}, "
+                f"{self.path}: cannot resume with a change to {some(refused, 3)}; resume with --config-file {saved}, "
                 "or start a new run with train.init_checkpoint set to this one's checkpoint"
             )
-        for key in changed:
-            logger.info(f"Resuming with {key}={now.get(key)!r}, which was {before.get(key)!r}")
+        if changed:
+            logger.info(f"Resuming with a change to {', '.join(changed.values())}")
 
     def forget_from(self, iteration: int) -> None:
         """Drops the metrics of steps that are about to be taken again."""
@@ -97,10 +109,9 @@ class RunFolder:
             write_text(metrics, "".join(line for line in lines if json.loads(line)["iteration"] < iteration))
 
     def clear(self) -> None:
-        """Deletes what an earlier run saved."""
-        for path in [*self._checkpoints(), *self.path.glob("events.out.tfevents.*"), self.path / "last_checkpoint"]:
-            path.unlink(missing_ok=True)
-        shutil.rmtree(self.path / "inference", ignore_errors=True)
+        """Deletes what an earlier run saved, and nothing else."""
+        for path in [*self._checkpoints(), *(path for pattern in _RESULTS for path in self.path.glob(pattern))]:
+            path.unlink()
 
     def _checkpoints(self) -> list[Path]:
         return [*self.path.glob("model_[0-9]*.pth"), *self.path.glob("model_final.pth")]

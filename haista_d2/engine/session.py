@@ -15,15 +15,16 @@ from omegaconf import DictConfig
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ..errors import HaistaError
+from ..errors import HaistaError, some
 from ..formats.atomic import write_text
 from ..modeling.description import describe
 from ..modeling.weight_files import Weights, read_weights
 from .build import build_model, build_optimizer, fit_config
-from .config import config_yaml, instantiate_with
+from .config import config_yaml, differences, instantiate_with
 from .datasets import Data, open_data
 from .devices import autocast, choose_device, choose_precision
-from .run_folder import RunFolder
+from .overrides import literal
+from .run_folder import RunFolder, unused_folder
 from .trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -33,13 +34,13 @@ def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
     folder, device, main = RunFolder(cfg.train.output_dir), choose_device(cfg.train.device), comm.is_main_process()
     with folder.locked() if main else nullcontext():
         last = folder.last_checkpoint()
-        if last and not resume and not cfg.train.overwrite:
+        if folder.holds_results() and not resume and not cfg.train.overwrite:
             raise HaistaError(
                 f"{folder.path}: already holds a run; continue it with --resume, choose another train.output_dir, "
                 "or replace it with train.overwrite=True"
             )
         # config.yaml must not pass the permission on to a later run.
-        cfg.train.overwrite = False
+        overwrite, cfg.train.overwrite = cfg.train.overwrite and not resume, False
         resumed = read_weights(last) if last and resume else None
         if resumed and not resumed.description:
             raise HaistaError(f"{last}: was not saved by this program; start from it with train.init_checkpoint")
@@ -61,7 +62,7 @@ def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
         config = config_yaml(cfg)
         comm.synchronize()
         if main:
-            if not start:
+            if overwrite:
                 folder.clear()
             folder.forget_from(start)
             write_text(folder.path / "config.yaml", config)
@@ -81,10 +82,11 @@ def evaluate(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
     """Scores the checkpoint named on the command line, or else the run's last one, or else the config's."""
     folder = RunFolder(cfg.train.output_dir)
     last = folder.last_checkpoint()
-    if last and (resume or "train.init_checkpoint" not in overridden):
+    named = cfg.train.init_checkpoint and not cfg.train.init_checkpoint.startswith("timm/") and not resume
+    if last and not (named and "train.init_checkpoint" in overridden):
         weights: Weights | None = read_weights(last, cfg.train.init_convention)
     else:
-        weights = None if resume or cfg.train.init_checkpoint.startswith("timm/") else _initial_weights(cfg)
+        weights = _initial_weights(cfg) if named else None
     if weights is None:
         raise HaistaError(
             f"{folder.path}: has no checkpoint to score; set train.output_dir to a run, or drop --resume and "
@@ -97,8 +99,19 @@ def evaluate(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
     data = open_data(cfg, described["classes"] if described else None, train=False)
     fit_config(cfg, data.classes, weights, overridden)
     model = build_model(cfg, choose_device(cfg.train.device), data.classes, weights, whole=True)
+    if described and (changed := differences(described, describe(cfg, model, data.classes))):
+        logger.warning(f"The config differs from the checkpoint's description in {some(list(changed.values()))}")
+    cfg.train.init_checkpoint = literal(weights.source)
+    config = config_yaml(cfg)
     if comm.is_main_process() and not (folder.path / "config.yaml").exists():
-        write_text(folder.path / "config.yaml", config_yaml(cfg))
+        write_text(folder.path / "config.yaml", config)
+    if output := cfg.dataloader.evaluator.get("output_dir"):
+        # Another file's or a control's predictions must not replace the run's own.
+        output = unused_folder(Path(output))
+        cfg.dataloader.evaluator.output_dir = literal(str(output))
+        if comm.is_main_process():
+            write_text(output / "config.yaml", config)
+            logger.info(f"Predictions go to {output}")
     _record(folder, _score(cfg, model, data), weights.training.get("iteration", -1) + 1)
 
 

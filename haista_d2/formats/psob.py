@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -141,9 +142,9 @@ def _parse(path: Path, content: Any) -> AnnotationFile:
 
 
 def _id(value: Any) -> Id | None:
-    """7, 7.0 and "7" are one id. Other text is an id of its own."""
+    """7, 7.0 and "7" are one id. Other text, "007" too, is an id of its own."""
     if isinstance(value, str):
-        return int(value) if value.isascii() and value.isdecimal() else value
+        return int(value) if re.fullmatch(r"0|[1-9][0-9]{0,30}", value) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if isinstance(value, int) else None

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 
@@ -28,8 +27,8 @@ def interrupt(run):
         file.write('{"iterat')
 
 
-def predictions(run):
-    return json.loads((run / "inference/coco_instances_results.json").read_text())
+def predictions(run, folder="inference"):
+    return json.loads((run / folder / "coco_instances_results.json").read_text())
 
 
 def test_a_run_writes_detectron2s_usual_files(finished_run):
@@ -85,7 +84,9 @@ def test_no_run_is_overwritten_unasked(finished_run, run_copy, capsys):
     with RunFolder(run).locked():
         assert train(path, run, "train.max_iter=1", "train.overwrite=True") == 1
     assert same_weights(run, finished_run[1]) and metrics(run) == metrics(finished_run[1])
+    (run / "inference/notes.txt").write_text("mine")
     assert train(path, run, "train.max_iter=1", "train.overwrite=True") == 0
+    assert (run / "inference/notes.txt").exists()
     assert [path.name for path in run.glob("*.pth")] == ["model_final.pth"]
     assert len(metrics(run)) == 2
     assert not get_config(run / "config.yaml").train.overwrite
@@ -105,11 +106,20 @@ def test_a_kill_while_saving_leaves_the_last_checkpoint(finished_run, run_copy, 
 @pytest.mark.parametrize("flags", [["--eval-only"], ["--eval-only", "--resume"]])
 def test_eval_only_scores_the_last_checkpoint_or_refuses(finished_run, run_copy, tmp_path, capsys, flags):
     path, run = run_copy
-    shutil.rmtree(run / "inference")
     assert main(["train", "--config-file", str(run / "config.yaml"), *flags, f"train.output_dir={run}"]) == 0
-    assert predictions(run) == predictions(finished_run[1]) != []
+    assert predictions(run, "inference_2") == predictions(finished_run[1]) != []
     assert train(path, tmp_path / "new", flags=flags) == 1
     assert "no checkpoint to score" in capsys.readouterr().err
+
+
+def test_a_control_leaves_the_runs_own_results(finished_run, run_copy):
+    path, run = run_copy
+    assert train(path, run, "dataloader.test.mapper.blank=True", "data.test_size=48", flags=["--eval-only"]) == 0
+    assert predictions(run) == predictions(finished_run[1]) != predictions(run, "inference_2")
+    assert metrics(run)[:-1] == metrics(finished_run[1])
+    blank = [get_config(run / name / "config.yaml").dataloader.test.mapper.blank for name in (".", "inference_2")]
+    assert blank == [False, True]
+    assert "input_size.short_edge (64 to 48)" in (run / "log.txt").read_text()
 
 
 def test_eval_only_takes_its_classes_from_the_checkpoint_and_its_truth_from_the_named_file(finished_run, tmp_path):
@@ -182,6 +192,15 @@ def test_a_wrong_image_size_stops_the_run_before_it_starts(coco, tmp_path, capsy
     assert train(coco, tmp_path / "run", "train.max_iter=1") == 1
     assert "4.png: is 60×80 but annotated as 80×60" in capsys.readouterr().err
     assert not (tmp_path / "run/metrics.json").exists()
+
+
+def test_an_image_that_fails_in_a_worker_is_named_in_one_line(coco, tmp_path, capsys):
+    Image.open(coco.parent / "4.png").save(coco.parent / "4.png", "JPEG")
+    (coco.parent / "4.png").write_bytes((coco.parent / "4.png").read_bytes()[:1500])
+    assert train(coco, tmp_path / "run", "train.max_iter=3", "dataloader.train.num_workers=1") == 1
+    printed = capsys.readouterr()
+    assert printed.err.startswith(f"error: {coco.parent}/4.png: cannot read") and printed.err.count("\n") == 1
+    assert "Traceback" not in printed.out
 
 
 def test_registered_data_sets_work_by_name_and_config_yaml_needs_them_no_more(coco, tmp_path):
