@@ -13,4 +13,4 @@ model.roi_heads.batch_size_per_image = 24
 # The ResNet starts from scratch, so it has nothing to lose.
 optimizer.params.resnet_factor = 1.0
 
-train.update(init_checkpoint="", max_iter=1200, log_period=50, output_dir="output/quickstart")
+train.update(init_checkpoint="", default_iter=1200, log_period=50, output_dir="output/quickstart")

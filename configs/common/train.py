@@ -6,9 +6,10 @@ train = dict(
     init_checkpoint="",
     # What a file from elsewhere was trained on: torchvision, msra or fair_resnext.
     init_convention="",
-    # The run's length. max_iter is worked out from epochs unless it is set.
-    epochs=26,
+    # The run's length: the first of these that is set.
     max_iter=None,
+    epochs=26,
+    default_iter=6000,
     # Fixes the initial weights, the order of the data, the augmentation and the strokes.
     seed=0,
     # auto, cpu or cuda.

@@ -20,6 +20,6 @@ dataloader.train.update(total_batch_size=4, num_workers=0)
 dataloader.train.mapper.style = "varied"
 dataloader.train.mapper.augmentations[1].update(min_scale=1.0, max_scale=1.9)
 
-train.update(init_checkpoint="timm/resnet18.tv_in1k", max_iter=6000, clip_gradients=5.0)
+train.update(init_checkpoint="timm/resnet18.tv_in1k", epochs=None, default_iter=6000, clip_gradients=5.0)
 train.checkpointer.period = 500
 train.output_dir = "output/haista_r18_fpn_cpu"

@@ -21,8 +21,8 @@ def run(args: argparse.Namespace) -> int:
     for name, value in report.facts.items():
         print(f"  {name:<13}{value}")
     for problem, items in report.warnings.items():
-        print(f"warning: {problem} ({len(items)}): {some(items, limit)}")
+        print(f"warning: {problem}: {len(items)}, with id {some(items, limit)}")
     for error in report.errors[:limit]:
         print(f"error: {error}")
-    print(f"{len(report.errors)} errors, {len(report.warnings)} warnings")
+    print(f"errors: {len(report.errors)}, warnings: {len(report.warnings)}")
     return 1 if report.errors else 0

@@ -8,7 +8,7 @@ import numpy as np
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from ..errors import HaistaError, some
-from ..formats import masks, write_psob
+from ..formats import masks
 from ..formats.images import read_header
 from . import register
 
@@ -28,8 +28,8 @@ def registered_file(names: Sequence[str]) -> tuple[str, str] | None:
     return str(metadata.json_file), str(metadata.image_root)
 
 
-def export_registered(names: Sequence[str], path: Path) -> None:
-    """Writes the data sets' records as one PSOB file, whose image paths are absolute."""
+def registered_content(names: Sequence[str]) -> dict[str, Any]:
+    """The data sets' records as the content of one PSOB file, whose image paths are absolute."""
     records = [record for name in names for record in DatasetCatalog.get(name)]
     classes = [MetadataCatalog.get(name).get("thing_classes") for name in names]
     if not classes[0] or any(other != classes[0] for other in classes):
@@ -49,7 +49,7 @@ def export_registered(names: Sequence[str], path: Path) -> None:
             kept["segmentation"] = masks.encode(shape) if isinstance(shape, np.ndarray) else shape
             annotations.append(_plain(kept) | {"id": len(annotations) + 1, "image_id": image_id})
     categories = [{"id": position, "name": name} for position, name in enumerate(classes[0])]
-    write_psob(path, {"images": images, "annotations": annotations, "categories": categories})
+    return {"images": images, "annotations": annotations, "categories": categories}
 
 
 def _plain(value: Any) -> Any:

@@ -38,7 +38,7 @@ def build_train_loader(
         start_iter: the step that the first batch is for.
     """
     ranks = comm.get_world_size()
-    if total_batch_size < 1 or total_batch_size % ranks:
+    if total_batch_size % ranks:
         raise HaistaError(f"dataloader.train.total_batch_size is {total_batch_size}; make it a multiple of {ranks}")
     batch_size = total_batch_size // ranks
     sampler = TrainingSampler(len(dataset), seed=seed) if sampler is None else sampler

@@ -1,6 +1,5 @@
-"""Loads a config with its overrides, checks it, and writes it out again."""
+"""Loads a config with its overrides, and writes it out again."""
 
-import difflib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,49 +9,38 @@ from detectron2.config import instantiate
 from detectron2.utils.registry import _convert_target_to_string, locate
 from omegaconf import DictConfig, OmegaConf
 
-from ..config_files import CONFIGS, get_config
+from ..config_files import CONFIGS, find_config, get_config
 from ..errors import HaistaError
-from .overrides import apply_overrides, leaves
+from .checks import check_config
+from .overrides import apply_overrides, leaves, literal
 
 _SECTIONS = ("data", "train", "model", "dataloader", "optimizer", "lr_multiplier")
-_LEAST = {"seed": 0, "max_iter": 1, "log_period": 1, "eval_period": 0, "checkpointer.period": 1}
+_SIZE_KEYS = {"data.train_json", "dataloader.train.dataset.names", "dataloader.train.total_batch_size"}
 
 
 def load_config(name: str | Path, overrides: Sequence[str] = ()) -> tuple[DictConfig, set[str]]:
     """The config, and the keys that were overridden."""
     cfg = get_config(name)
     if missing := [section for section in _SECTIONS if section not in cfg]:
-        raise HaistaError(f"{name}: defines no {', '.join(missing)}; import it from a parent config")
+        raise HaistaError(
+            f"{name}: defines no {', '.join(missing)}; start from a packaged LazyConfig (yacs configs do not work)"
+        )
     options = {section: get_config(CONFIGS / "common" / f"{section}.py")[section] for section in ("data", "train")}
     for section, defaults in options.items():
         cfg[section].update({key: value for key, value in defaults.items() if key not in cfg[section]})
     overridden = apply_overrides(cfg, overrides)
     if {"train.epochs", "train.max_iter"} <= overridden and cfg.train.epochs and cfg.train.max_iter:
         raise HaistaError("train.epochs and train.max_iter both set the run's length; give one of them")
-    if "train.epochs" in overridden and cfg.train.epochs is not None:
+    path = find_config(name)
+    # A run's config.yaml holds the max_iter that was worked out from its epochs, data and batch size.
+    resized = path.suffix != ".py" and overridden & _SIZE_KEYS and "train.max_iter" not in overridden
+    if cfg.train.epochs is not None and ("train.epochs" in overridden or resized):
         cfg.train.max_iter = None
-
-    for section, defaults in options.items():
-        _refuse_misspellings(name, section, cfg[section], defaults)
-    for key, least in _LEAST.items():
-        value = OmegaConf.select(cfg.train, key)
-        if not (isinstance(value, int) and value >= least) and (key, value) != ("max_iter", None):
-            raise HaistaError(f"train.{key} is {value!r}; give a whole number, {least} or more")
-    if cfg.train.max_iter is None and not (isinstance(cfg.train.epochs, int | float) and cfg.train.epochs > 0):
-        raise HaistaError(f"train.epochs is {cfg.train.epochs!r}; give a number above 0, or set train.max_iter")
-    if not cfg.train.output_dir:
-        raise HaistaError("train.output_dir is empty; name a folder for the run")
+    if path.name == "config.yaml" and "train.output_dir" not in overridden and any(path.parent.glob("model_*.pth")):
+        # The run may have been moved or copied since.
+        cfg.train.output_dir = literal(str(path.parent))
+    check_config(name, cfg, options)
     return cfg, overridden
-
-
-def _refuse_misspellings(name: str | Path, section: str, given: DictConfig, defaults: DictConfig) -> None:
-    """A config may add keys of its own, but one that nearly matches an option would be ignored silently."""
-    known = dict(leaves(defaults, branches=True))
-    for key, _ in leaves(given):
-        if key not in known and (near := difflib.get_close_matches(key, known, n=1, cutoff=0.85)):
-            if key.startswith(f"{near[0]}."):
-                continue
-            raise HaistaError(f"{name}: {section}.{key} is not an option; did you mean {section}.{near[0]}?")
 
 
 def instantiate_with(node: DictConfig, **given: Any) -> Any:

@@ -1,5 +1,6 @@
 """Opens the data that a config names, and fills in what follows from it."""
 
+import hashlib
 import logging
 import math
 from collections.abc import Sequence
@@ -12,10 +13,11 @@ from detectron2.utils import comm
 from omegaconf import DictConfig
 from tqdm import tqdm
 
-from ..data.catalog import export_registered, registered_file
+from ..data.catalog import registered_content, registered_file
 from ..data.register import Record, count_sketches, register_psob_instances
 from ..errors import HaistaError
 from ..evaluation.evaluators import EVALUATORS
+from ..formats import write_psob
 from ..formats.classes import Classes
 from ..formats.images import read_header, require_size
 from .config import instantiate_with
@@ -40,7 +42,7 @@ def open_data(cfg: DictConfig, classes: Classes | None = None, train: bool = Tru
         _adopt_registered(cfg, split)
     files = {split: (cfg.data[f"{split}_json"], cfg.data[f"{split}_images"]) for split in splits}
     if cfg.data.generate and not cfg.data.train_json and not cfg.data.val_json:
-        folder = Path(cfg.train.output_dir, "data")
+        folder = Path(cfg.train.output_dir, "generated_data")
         if comm.is_main_process():
             instantiate_with(cfg.data.generate, folder=folder)
         comm.synchronize()
@@ -55,7 +57,10 @@ def open_data(cfg: DictConfig, classes: Classes | None = None, train: bool = Tru
         classes = MetadataCatalog.get(f"haista_{split}").classes
     if train:
         _log_training_strokes(cfg, records["train"])
-        if cfg.train.max_iter is None:
+        cfg.checksums = {"train_json": _checksum(Path(files["train"][0]).read_bytes())}
+        if cfg.train.max_iter is None and cfg.train.epochs is None:
+            cfg.train.max_iter = cfg.train.default_iter
+        elif cfg.train.max_iter is None:
             samples = cfg.train.epochs * len(records["train"])
             cfg.train.max_iter = math.ceil(samples / cfg.dataloader.train.total_batch_size)
         else:
@@ -75,12 +80,17 @@ def _adopt_registered(cfg: DictConfig, split: str) -> None:
     if dataset.names == default:
         return
     if cfg.data[f"{split}_json"]:
-        raise HaistaError(f"data.{split}_json and dataloader.{_LOADERS[split]}.dataset.names are both set; keep one")
+        raise HaistaError(
+            f"data.{split}_json and dataloader.{_LOADERS[split]}.dataset.names are both set; "
+            f"to use the name, add data.{split}_json= with nothing after it"
+        )
     names = [dataset.names] if isinstance(dataset.names, str) else list(dataset.names)
     if not (paths := registered_file(names)):
-        paths = str(Path(cfg.train.output_dir, "data", f"{split}.json")), "/"
+        # Named after its content, so that it can replace no other file.
+        content = registered_content(names)
+        paths = str(Path(cfg.train.output_dir, f"registered_{_checksum(repr(content).encode())}.json")), "/"
         if comm.is_main_process():
-            export_registered(names, Path(paths[0]))
+            write_psob(paths[0], content)
         comm.synchronize()
     cfg.data[f"{split}_json"], cfg.data[f"{split}_images"] = map(literal, paths)
     dataset.names = default
@@ -99,6 +109,10 @@ def _load(cfg: DictConfig, split: str, json_file: str, images: str, classes: Cla
     for record in tqdm(records, f"Checking {split} images", delay=2, disable=not comm.is_main_process()):
         require_size(record["file_name"], read_header(record["file_name"])[0], (record["height"], record["width"]))
     return records
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _stored_strokes(records: Sequence[Record]) -> str:

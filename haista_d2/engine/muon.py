@@ -38,8 +38,8 @@ def muon_groups(model: nn.Module, base_lr: float, resnet_factor: float = 1.0) ->
 class MuonAdamW(torch.optim.AdamW):
     """Muon for the groups marked `muon`, whose gradients it uses up, and AdamW for the others."""
 
-    def __init__(self, params: Any, **options: Any) -> None:
-        super().__init__(params, fused=True, **options)
+    def __init__(self, params: Any, lr: float, weight_decay: float) -> None:
+        super().__init__(params, lr, weight_decay=weight_decay, fused=True)
         # A GradScaler leaves unscaling to a fused optimiser, and only AdamW's half would do it.
         self._step_supports_amp_scaling = False
 

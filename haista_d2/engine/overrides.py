@@ -20,6 +20,8 @@ def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
     keys = set()
     for override in overrides:
         key, equals, text = override.partition("=")
+        if key.isupper():
+            raise HaistaError(f"{key}: is a yacs key; use LazyConfig's, such as train.max_iter=1000")
         if not equals:
             raise HaistaError(f"{override}: not an override; write KEY=VALUE, without spaces around the =")
         adding, key = key.startswith("+"), key.lstrip("+").replace("[", ".").replace("]", "")
@@ -28,7 +30,8 @@ def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
         if key not in known and not (adding and (not parent or isinstance(known.get(parent), dict))):
             nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
             raise HaistaError(f"{key}: not in the config; the nearest key is {nearest} (+KEY=VALUE adds a new one)")
-        OmegaConf.update(cfg, key, _parse(key, text, known.get(key)), merge=True)
+        current = OmegaConf.select(cfg, key, throw_on_resolution_failure=False)
+        OmegaConf.update(cfg, key, _parse(key, text, current), merge=True)
         keys.add(key)
     return keys
 
@@ -54,8 +57,10 @@ def _parse(key: str, text: str, current: Any) -> Any:
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     bare = text[1:-1] if quoted else text
     if key.endswith(_PATH_ENDINGS):
+        if text in ("None", "null"):
+            return ""
         return literal(str(Path(bare).expanduser()) if bare.startswith(("~/", "~\\")) or bare == "~" else bare)
-    is_text = isinstance(current, str) and "${" not in current
+    is_text = isinstance(current, str)
     if quoted or (is_text and not text.startswith(("[", "(")) and text not in ("None", "null")):
         return bare
     try:

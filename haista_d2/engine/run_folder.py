@@ -25,6 +25,7 @@ _CHANGEABLE = (
     "optimizer.",
     "lr_multiplier.",
     "benchmark.",
+    "data.train_json",  # Its checksum may not.
     "data.val_",
     "data.test_",
     "data.train_images",
@@ -35,6 +36,7 @@ _CHANGEABLE = (
 _FIXED = ("train.seed", "optimizer._target_", "optimizer.params.")
 _RESULTS = (
     "last_checkpoint",
+    "metrics.json",
     "events.out.tfevents.*",
     "inference*/config.yaml",
     "inference*/*instances_results.json",
@@ -89,8 +91,6 @@ class RunFolder:
         if not saved.is_file():
             return
         before, now = yaml.safe_load(saved.read_bytes()), plain_config(cfg)
-        for data in (before["data"], now["data"]):
-            data["train_json"] = str(Path(data["train_json"]).resolve())
         changed = differences(before, now)
         if refused := [changed[key] for key in changed if key.startswith(_FIXED) or not key.startswith(_CHANGEABLE)]:
             raise HaistaError(
@@ -102,11 +102,13 @@ class RunFolder:
 
     def forget_from(self, iteration: int) -> None:
         """Drops the metrics of steps that are about to be taken again."""
-        metrics = self.path / "metrics.json"
-        if metrics.is_file():
-            # A kill can leave the last line unfinished.
-            lines = [line for line in metrics.read_text("utf-8").splitlines(True) if line.endswith("}\n")]
-            write_text(metrics, "".join(line for line in lines if json.loads(line)["iteration"] < iteration))
+        rows = [(line, json.loads(line)) for line in self._metrics()]
+        # An evaluation after N steps is filed under iteration N, like the step that follows it.
+        kept = [line for line, row in rows if row["iteration"] < iteration + ("total_loss" not in row)]
+        write_text(self.path / "metrics.json", "".join(kept))
+
+    def add_metrics(self, row: dict[str, Any]) -> None:
+        write_text(self.path / "metrics.json", "".join([*self._metrics(), json.dumps(row, sort_keys=True), "\n"]))
 
     def clear(self) -> None:
         """Deletes what an earlier run saved, and nothing else."""
@@ -115,3 +117,9 @@ class RunFolder:
 
     def _checkpoints(self) -> list[Path]:
         return [*self.path.glob("model_[0-9]*.pth"), *self.path.glob("model_final.pth")]
+
+    def _metrics(self) -> list[str]:
+        path = self.path / "metrics.json"
+        lines = path.read_text("utf-8").splitlines(True) if path.is_file() else []
+        # A kill can leave the last line unfinished.
+        return [line for line in lines if line.endswith("}\n")]

@@ -10,7 +10,6 @@ from detectron2.engine import default_writers, hooks
 from detectron2.evaluation import inference_on_dataset
 from detectron2.evaluation.testing import flatten_results_dict
 from detectron2.utils import comm
-from detectron2.utils.events import EventStorage, JSONWriter
 from omegaconf import DictConfig
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
@@ -42,6 +41,8 @@ def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
         # config.yaml must not pass the permission on to a later run.
         overwrite, cfg.train.overwrite = cfg.train.overwrite and not resume, False
         resumed = read_weights(last) if last and resume else None
+        if resume and not last:
+            logger.warning(f"{folder.path} has no checkpoint to resume from, so the run starts at step 0")
         if resumed and not resumed.description:
             raise HaistaError(f"{last}: was not saved by this program; start from it with train.init_checkpoint")
         weights = resumed or _initial_weights(cfg)
@@ -69,7 +70,7 @@ def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
         if start == cfg.train.max_iter:
             logger.info(f"This run has taken all of its {start} steps")
             if data.val:
-                _record(folder, _score(cfg, model, data), start)
+                _record(folder, _score(cfg, model, data), iteration=start)
             return
         if main:
             writers = default_writers(str(folder.path), cfg.train.max_iter)
@@ -99,20 +100,23 @@ def evaluate(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
     data = open_data(cfg, described["classes"] if described else None, train=False)
     fit_config(cfg, data.classes, weights, overridden)
     model = build_model(cfg, choose_device(cfg.train.device), data.classes, weights, whole=True)
-    if described and (changed := differences(described, describe(cfg, model, data.classes))):
-        logger.warning(f"The config differs from the checkpoint's description in {some(list(changed.values()))}")
+    changed = differences(described, describe(cfg, model, data.classes)) if described else {}
+    # The box predictor's test settings follow the validation file.
+    if shown := [phrase for key, phrase in changed.items() if "box_predictor.test_" not in key]:
+        logger.warning(f"The config differs from the checkpoint's description in {some(shown)}")
     cfg.train.init_checkpoint = literal(weights.source)
-    config = config_yaml(cfg)
     if comm.is_main_process() and not (folder.path / "config.yaml").exists():
-        write_text(folder.path / "config.yaml", config)
-    if output := cfg.dataloader.evaluator.get("output_dir"):
-        # Another file's or a control's predictions must not replace the run's own.
-        output = unused_folder(Path(output))
-        cfg.dataloader.evaluator.output_dir = literal(str(output))
-        if comm.is_main_process():
-            write_text(output / "config.yaml", config)
-            logger.info(f"Predictions go to {output}")
-    _record(folder, _score(cfg, model, data), weights.training.get("iteration", -1) + 1)
+        write_text(folder.path / "config.yaml", config_yaml(cfg))
+    # Another file's or a control's predictions must not replace the run's own.
+    output = unused_folder(folder.path / "inference")
+    cfg.train.output_dir = literal(str(output))
+    if comm.is_main_process():
+        write_text(output / "config.yaml", config_yaml(cfg))
+        logger.info(f"Predictions go to {output}")
+    if cfg.dataloader.evaluator.get("output_dir") == f"{output}/inference":
+        cfg.dataloader.evaluator.output_dir = cfg.train.output_dir
+    steps = weights.training.get("iteration", -1) + 1
+    _record(folder, _score(cfg, model, data), iteration=steps, inference=int(output.name.partition("_")[2] or 1))
 
 
 def _initial_weights(cfg: DictConfig) -> Weights | None:
@@ -159,10 +163,6 @@ def _score(cfg: DictConfig, model: nn.Module, data: Data) -> dict[str, Any]:
         return inference_on_dataset(model, loader, instantiate(cfg.dataloader.evaluator))
 
 
-def _record(folder: RunFolder, results: dict[str, Any], iteration: int) -> None:
+def _record(folder: RunFolder, results: dict[str, Any], **labels: Any) -> None:
     if comm.is_main_process():
-        with EventStorage(iteration) as storage:
-            storage.put_scalars(**flatten_results_dict(results), smoothing_hint=False)
-            writer = JSONWriter(str(folder.path / "metrics.json"))
-            writer.write()
-            writer.close()
+        folder.add_metrics(flatten_results_dict(results) | labels)

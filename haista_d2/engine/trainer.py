@@ -10,6 +10,7 @@ from detectron2.engine import SimpleTrainer
 from detectron2.utils import comm
 from torch import nn
 
+from ..errors import HaistaError
 from .devices import autocast
 
 
@@ -31,6 +32,14 @@ class Trainer(SimpleTrainer):
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=precision == torch.float16)
 
     def run_step(self) -> None:
+        try:
+            self._step()
+        except FloatingPointError:
+            raise HaistaError(
+                f"training diverged at step {self.iter}; lower optimizer.lr or set train.clip_gradients, and --resume"
+            ) from None
+
+    def _step(self) -> None:
         start = time.perf_counter()
         batch = next(self._data_loader_iter)
         data_time = time.perf_counter() - start

@@ -96,6 +96,7 @@ class _PSOBEvaluator(DatasetEvaluator):
             if len(each) > 1:
                 rows = [(entry["name"], ap) for entry, ap in zip(self._truth.categories, each, strict=True)]
                 summary |= {f"AP-{name}": ap for name, ap in rows if ap is not None}
+                rows = [(name, ap) for name, ap in rows if ap is not None or f"AP-{name}" not in summary]
                 if self.rules == "COCO":  # LVIS has over a thousand.
                     logger.info(f"Per-category {task} AP:\n" + _table(rows, ["category", "AP"]))
             self._results[task] = {name: ap for name, ap in summary.items() if ap is not None}

@@ -25,6 +25,8 @@ class Report:
 
 
 def check_file(path: str | Path, images: Path | None = None) -> Report:
+    if images is not None and not images.is_dir():
+        raise HaistaError(f"{images}: no such folder; name the one that holds the images")
     file = read_psob(path, strict=False)
     try:
         named = {entry["id"] for entry in file_classes(file)}
@@ -73,7 +75,7 @@ def _check_images(file: AnnotationFile, folder: Path) -> None:
         try:
             require_size(path, read_image(path).shape[:2], file.size(key))
             if read_header(path)[1]:
-                file.warnings["images with an EXIF rotation, whose annotations must be as displayed"].append(path.name)
+                file.warnings["images with an EXIF rotation, whose annotations must be as displayed"].append(key)
         except HaistaError as error:
             file.errors.append(str(error))
 

@@ -45,7 +45,7 @@ def match_classes(file: AnnotationFile, classes: Sequence[dict[str, Any]]) -> di
         if entry["id"] in spare:
             raise HaistaError(
                 f"{file.path}: category {entry['id']} is {entry['name']!r} here and {spare[entry['id']]!r} in the "
-                "model; give one class one name, or two classes two ids"
+                "model; rename it if they are one class, or give it an id that the model does not use"
             )
     if unknown and not used & matched.keys():
         raise HaistaError(

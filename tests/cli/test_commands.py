@@ -64,7 +64,7 @@ def test_check_describes_a_clean_file(coco, capsys):
     assert main(["check", str(dump(coco, content)), "--images", str(coco.parent)]) == 0
     text = capsys.readouterr().out
     # 29 of 2 × (29 + 25) pixels.
-    for fact in ("COCO with strokes", "1 human", "26.9% of the perimeter", "4.0 points", "0 errors, 0 warnings"):
+    for fact in ("COCO with strokes", "1 human", "26.9% of the perimeter", "4.0 points", "errors: 0, warnings: 0"):
         assert fact in text
 
 
@@ -78,9 +78,13 @@ def test_check_names_every_problem(coco, capsys):
     (coco.parent / "4.png").unlink()
     assert main(["check", str(dump(coco, content)), "--images", str(coco.parent)]) == 1
     text = capsys.readouterr().out
-    for problem in ("(training takes the mask's) (1): 1", "does (1): 2", "far from their mask (1): 5"):
+    for problem in (
+        "the mask's): 1, with id 1",
+        "does: 1, with id 2",
+        "far from their mask: 1, with id 5",
+    ):
         assert problem in text
-    for problem in ("annotation 3: its", "2.png: is 80×60 but annotated as 90×60", "4.png is not in", "3 errors"):
+    for problem in ("annotation 3: its", "2.png: is 80×60 but annotated as 90×60", "4.png is not in", "errors: 3"):
         assert problem in text
 
 

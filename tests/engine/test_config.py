@@ -54,6 +54,16 @@ def test_table_1_has_the_papers_recipe(name, copy_paste):
     assert depth in name and depth in cfg.train.init_checkpoint
 
 
+@pytest.mark.parametrize("parent", ["haista/r50_fpn", "haista/r18_fpn_cpu"])
+@pytest.mark.parametrize(("line", "steps"), [("train.epochs = 3", 6), ("train.max_iter = 7", 7)])
+def test_a_config_of_ones_own_sets_the_length_either_way(coco, tmp_path, parent, line, steps):
+    source = f"from haista_d2 import get_config\nglobals().update(get_config({parent!r}))\n{line}"
+    (tmp_path / "mine.py").write_text(source)
+    cfg, _ = load_config(tmp_path / "mine.py", TINY + data_overrides(coco))
+    open_data(cfg)
+    assert cfg.train.max_iter == steps
+
+
 def test_configs_write_to_folders_of_their_own():
     assert len({get_config(name).train.output_dir for name in config_names()}) == len(config_names())
 
@@ -86,8 +96,11 @@ def test_values():
         "model.roi_heads.box_head.fc_dims=[64,64]",
         "dataloader.train.dataset.names=[a,b]",
         "+optimizer.nesterov=True",
+        "+train.decay=0.5",
+        "optimizer.weight_decay=${train.decay}",
     )
     assert (cfg.data.val_json, cfg.train.output_dir) == (str(Path.home() / "x.json"), "a b")
+    assert cfg.optimizer.weight_decay == 0.5
     assert (cfg.optimizer.lr, cfg.optimizer.nesterov, cfg.data.class_agnostic) == (0.001, True, True)
     assert (cfg.dataloader.train.mapper.style, cfg.dataloader.train.mapper.augmentations[1].min_scale) == (None, 0.5)
     assert (cfg.model.roi_heads.box_predictor.input_shape.channels, cfg.dataloader.train.dataset.names) == (
@@ -103,6 +116,13 @@ def test_values():
         (["train.max_iter=0"], "1 or more"),
         (["train.max_iter=ten"], "whole number"),
         (["optimizer.lr=fast"], "not a number"),
+        (["model.roi_heads.box_predictor.test_score_thresh=high"], "not a number"),
+        (["+dataloader.train.batch_size=2"], "nearest argument is total_batch_size"),
+        (["+train.num_epochs=2"], "did you mean train.epochs"),
+        (["+train.num_workers=2"], "nothing reads train.num_workers"),
+        (["data.test_size=-1"], "1 or more"),
+        (["dataloader.train.copy_paste=50"], "from 0 to 1"),
+        (["SOLVER.MAX_ITER", "5"], "yacs"),
         (["data.class_agnostic=Flase"], "True or False"),
         (["train.max_iter=5", "train.epochs=2"], "give one of them"),
     ],

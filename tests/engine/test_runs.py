@@ -13,8 +13,22 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from haista_d2 import get_config
 from haista_d2.cli import main
+from haista_d2.engine.config import load_config
+from haista_d2.engine.datasets import open_data
 from haista_d2.engine.run_folder import RunFolder
-from helpers import ROOT, as_lvis_v1, checkpoint, dump, metrics, same_weights, save, small_file, train, train_arguments
+from helpers import (
+    ROOT,
+    as_lvis_v1,
+    checkpoint,
+    data_overrides,
+    dump,
+    metrics,
+    same_weights,
+    save,
+    small_file,
+    train,
+    train_arguments,
+)
 
 FOUR_STEPS = ("train.max_iter=4", "train.checkpointer.period=2")
 
@@ -74,6 +88,18 @@ def test_a_finished_run_can_be_resumed_or_extended(run_copy):
     assert "segm/AP" in metrics(run)[-1]
     assert train(path, run, "train.max_iter=5", flags=["--resume"]) == 0
     assert checkpoint(run)["iteration"] == 4
+    assert [row["iteration"] for row in metrics(run) if "segm/AP" in row] == [4, 4, 5]
+
+
+def test_resume_refuses_a_changed_training_file(run_copy, tmp_path, capsys):
+    path = save(tmp_path / "data", small_file(5))
+    assert train(path, run_copy[1], "train.max_iter=5", flags=["--resume"]) == 1
+    assert "change to checksums.train_json" in capsys.readouterr().err
+
+
+def test_a_diverging_run_stops_with_advice(coco, tmp_path, capsys):
+    assert train(coco, tmp_path, "train.max_iter=9", "optimizer.lr=1e30") == 1
+    assert "lower optimizer.lr" in capsys.readouterr().err
 
 
 def test_no_run_is_overwritten_unasked(finished_run, run_copy, capsys):
@@ -106,7 +132,7 @@ def test_a_kill_while_saving_leaves_the_last_checkpoint(finished_run, run_copy, 
 @pytest.mark.parametrize("flags", [["--eval-only"], ["--eval-only", "--resume"]])
 def test_eval_only_scores_the_last_checkpoint_or_refuses(finished_run, run_copy, tmp_path, capsys, flags):
     path, run = run_copy
-    assert main(["train", "--config-file", str(run / "config.yaml"), *flags, f"train.output_dir={run}"]) == 0
+    assert main(["train", "--config-file", str(run / "config.yaml"), *flags]) == 0
     assert predictions(run, "inference_2") == predictions(finished_run[1]) != []
     assert train(path, tmp_path / "new", flags=flags) == 1
     assert "no checkpoint to score" in capsys.readouterr().err
@@ -116,7 +142,9 @@ def test_a_control_leaves_the_runs_own_results(finished_run, run_copy):
     path, run = run_copy
     assert train(path, run, "dataloader.test.mapper.blank=True", "data.test_size=48", flags=["--eval-only"]) == 0
     assert predictions(run) == predictions(finished_run[1]) != predictions(run, "inference_2")
-    assert metrics(run)[:-1] == metrics(finished_run[1])
+    assert (metrics(run)[:-1], metrics(run)[-1]["inference"]) == (metrics(finished_run[1]), 2)
+    assert main(["train", "--config-file", str(run / "inference_2/config.yaml"), "--eval-only"]) == 0
+    assert predictions(run / "inference_2") == predictions(run, "inference_2")
     blank = [get_config(run / name / "config.yaml").dataloader.test.mapper.blank for name in (".", "inference_2")]
     assert blank == [False, True]
     assert "input_size.short_edge (64 to 48)" in (run / "log.txt").read_text()
@@ -167,6 +195,10 @@ def test_the_schedule_follows_the_epochs(coco, tmp_path):
     peak = get_config(tmp_path / "config.yaml").optimizer.lr
     # 4 images in batches of 2: 4 steps, the first of them warming up.
     assert [row["lr"] / peak for row in metrics(tmp_path)[1:4]] == pytest.approx([0.85355, 0.5, 0.14645], abs=1e-4)
+    doubled = save(tmp_path / "more", small_file(8))
+    cfg, _ = load_config(tmp_path / "config.yaml", data_overrides(doubled))
+    open_data(cfg)
+    assert cfg.train.max_iter == 8
 
 
 def test_lvis_v1(tmp_path):
@@ -214,6 +246,9 @@ def test_registered_data_sets_work_by_name_and_config_yaml_needs_them_no_more(co
     assert train(None, tmp_path / "a", *names, "train.max_iter=1") == 0
     assert "Training strokes: human on 1 objects; simulated afresh" in (tmp_path / "a/log.txt").read_text()
     assert "segm/AP-cat" in metrics(tmp_path / "a")[-1]
+    other = ["dataloader.test.dataset.names=[own,own]"]
+    assert train(None, tmp_path / "a", *other, flags=["--eval-only"]) == 0
+    assert len(list((tmp_path / "a").glob("registered_*.json"))) == 2
     DatasetCatalog.remove("stock"), DatasetCatalog.remove("own")
     assert main(["train", "--config-file", str(tmp_path / "a/config.yaml"), f"train.output_dir={tmp_path}/b"]) == 0
     assert same_weights(tmp_path / "a", tmp_path / "b")

@@ -1,0 +1,71 @@
+"""Finds mistakes in a config before they are ignored, or surface hours into a run."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from detectron2.utils.registry import locate
+from omegaconf import DictConfig, OmegaConf
+
+from ..errors import HaistaError
+from .overrides import leaves
+
+# Whole numbers, and the least that each may be.
+_LEAST = {
+    "train.seed": 0,
+    "train.max_iter": 1,
+    "train.default_iter": 1,
+    "train.log_period": 1,
+    "train.eval_period": 0,
+    "train.checkpointer.period": 1,
+    "data.train_size": 1,
+    "data.test_size": 1,
+    "data.test_max_size": 1,
+    "dataloader.train.total_batch_size": 1,
+    "dataloader.train.num_workers": 0,
+}
+_CHANCES = ("dataloader.train.copy_paste", "dataloader.train.mapper.sketch_all")
+
+
+def check_config(name: str | Path, cfg: DictConfig, options: dict[str, DictConfig]) -> None:
+    """`options` holds the defaults of the sections that the engine reads."""
+    _check_options(name, cfg, options)
+    _check_arguments(name, cfg)
+    for key, least in _LEAST.items():
+        value = OmegaConf.select(cfg, key, default=least)
+        if not (isinstance(value, int) and value >= least) and (key, value) != ("train.max_iter", None):
+            raise HaistaError(f"{key} is {value!r}; give a whole number, {least} or more")
+    for key in _CHANCES:
+        if not 0 <= (value := OmegaConf.select(cfg, key) or 0) <= 1:
+            raise HaistaError(f"{key} is {value!r}; give a chance from 0 to 1")
+    if cfg.train.epochs is not None and not (isinstance(cfg.train.epochs, int | float) and cfg.train.epochs > 0):
+        raise HaistaError(f"train.epochs is {cfg.train.epochs!r}; give a number above 0")
+    if not cfg.train.output_dir:
+        raise HaistaError("train.output_dir is empty; name a folder for the run")
+
+
+def _check_options(name: str | Path, cfg: DictConfig, options: dict[str, DictConfig]) -> None:
+    """A config may add a key of its own to these sections, if another key refers to it."""
+    references = "".join(value for _, value in leaves(cfg) if isinstance(value, str) and "${" in value)
+    for section, defaults in options.items():
+        for key in map(str, cfg[section]):
+            if key not in defaults and not re.search(rf"[{{:]{section}\.{re.escape(key)}\b", references):
+                nearest = _nearest(key, map(str, defaults))
+                raise HaistaError(f"{name}: nothing reads {section}.{key}; did you mean {section}.{nearest}?")
+
+
+def _check_arguments(name: str | Path, cfg: DictConfig) -> None:
+    for path, node in leaves(cfg, branches=True):
+        if not isinstance(node, dict) or not (target := node.get("_target_")):
+            continue
+        parameters = inspect.signature(locate(target) if isinstance(target, str) else target).parameters
+        if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
+            continue
+        for key in node.keys() - parameters.keys() - {"_target_"}:
+            raise HaistaError(f"{name}: {path} takes no {key}; the nearest argument is {_nearest(key, parameters)}")
+
+
+def _nearest(word: str, words: Iterable[str]) -> str:
+    return next(iter(difflib.get_close_matches(word, list(words), n=1, cutoff=0)), "none")
