@@ -18,7 +18,7 @@ class HaistaStem(BasicStem):
     Args:
         fourth_filter: how the map's filters start. `paper` draws them uniformly from (0, 0.001). `ink` derives them
             from the colour filters, so that a stroke excites the network like a magenta line on the photo. That
-            learns much faster in short runs.
+            learns faster in short runs.
     """
 
     def __init__(self, out_channels: int = 64, norm: str = "FrozenBN", fourth_filter: str = "paper") -> None:
