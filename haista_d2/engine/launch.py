@@ -16,7 +16,7 @@ from detectron2 import engine
 from detectron2.utils import comm
 
 from ..errors import HaistaError
-from . import session
+from . import jobs
 from .config import load_config
 from .devices import choose_device
 
@@ -69,7 +69,7 @@ def _run(args: Namespace) -> None:
     with _logging_to(Path(cfg.train.output_dir)):
         versions = f"Detectron2 {detectron2.__version__}, PyTorch {torch.__version__}"
         logger.info(f"{versions}, {comm.get_world_size()} rank(s): {args.config_file} {' '.join(args.opts)}")
-        (session.evaluate if args.eval_only else session.train)(cfg, overridden, args.resume)
+        (jobs.evaluate if args.eval_only else jobs.train)(cfg, overridden, args.resume)
         logger.info(f"Done. The results are in {cfg.train.output_dir}")
 
 
