@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .errors import HaistaError
+from .errors import HaistaError, nearest
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
@@ -28,8 +28,16 @@ def find_config(name: str | Path) -> Path:
     for path in (Path(name).expanduser(), CONFIGS / f"{short}.py"):
         if path.is_file() and path.suffix in (".py", ".yaml", ".yml"):
             return path
-    nearest = difflib.get_close_matches(short, config_names(), n=1, cutoff=0)[0]
-    raise HaistaError(f"{name}: no such .py or .yaml config; the nearest packaged one is {nearest}")
+    raise HaistaError(
+        f"{name}: no such .py or .yaml config; the nearest packaged one is {nearest(short, config_names())}"
+    )
+
+
+def find_target(target: str | Callable[..., Any]) -> Callable[..., Any]:
+    """What a LazyCall calls. A YAML config has its dotted name, and a Python config the thing itself."""
+    from detectron2.utils.registry import locate
+
+    return locate(target) if isinstance(target, str) else target
 
 
 def get_config(name: str | Path) -> DictConfig:

@@ -1,10 +1,16 @@
 """The error that users are meant to read."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 
 
 class HaistaError(ValueError):
     """Bad input. The message is one line that names the file, the item and the remedy."""
+
+
+def nearest(word: str, words: Iterable[str]) -> str:
+    """What a mistyped word most likely stands for, for a message."""
+    return next(iter(difflib.get_close_matches(word, list(words), n=1, cutoff=0)), "none")
 
 
 def some(items: Sequence[object], limit: int = 5) -> str:

@@ -1,15 +1,13 @@
 """Finds mistakes in a config before they are ignored, or surface hours into a run."""
 
-import difflib
 import inspect
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-from detectron2.utils.registry import locate
 from omegaconf import DictConfig, OmegaConf
 
-from ..errors import HaistaError
+from ..config_files import find_target
+from ..errors import HaistaError, nearest
 from .overrides import leaves
 
 # Whole numbers, and the least that each may be.
@@ -52,20 +50,16 @@ def _check_options(name: str | Path, cfg: DictConfig, options: dict[str, DictCon
     for section, defaults in options.items():
         for key in map(str, cfg[section]):
             if key not in defaults and not re.search(rf"[{{:]{section}\.{re.escape(key)}\b", references):
-                nearest = _nearest(key, map(str, defaults))
-                raise HaistaError(f"{name}: nothing reads {section}.{key}; did you mean {section}.{nearest}?")
+                meant = nearest(key, map(str, defaults))
+                raise HaistaError(f"{name}: nothing reads {section}.{key}; did you mean {section}.{meant}?")
 
 
 def _check_arguments(name: str | Path, cfg: DictConfig) -> None:
     for path, node in leaves(cfg, branches=True):
         if not isinstance(node, dict) or not (target := node.get("_target_")):
             continue
-        parameters = inspect.signature(locate(target) if isinstance(target, str) else target).parameters
+        parameters = inspect.signature(find_target(target)).parameters
         if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
             continue
         for key in node.keys() - parameters.keys() - {"_target_"}:
-            raise HaistaError(f"{name}: {path} takes no {key}; the nearest argument is {_nearest(key, parameters)}")
-
-
-def _nearest(word: str, words: Iterable[str]) -> str:
-    return next(iter(difflib.get_close_matches(word, list(words), n=1, cutoff=0)), "none")
+            raise HaistaError(f"{name}: {path} takes no {key}; the nearest argument is {nearest(key, parameters)}")

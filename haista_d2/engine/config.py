@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 from detectron2.config import instantiate
-from detectron2.utils.registry import _convert_target_to_string, locate
+from detectron2.utils.registry import _convert_target_to_string
 from omegaconf import DictConfig, OmegaConf
 
-from ..config_files import CONFIGS, find_config, get_config
+from ..config_files import CONFIGS, find_config, find_target, get_config
 from ..errors import HaistaError
 from .checks import check_config
 from .overrides import apply_overrides, leaves, literal
@@ -46,8 +46,8 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> tuple[DictCo
 def instantiate_with(node: DictConfig, **given: Any) -> Any:
     """Detectron2's `instantiate`, with arguments that exist already and do not belong in the config."""
     arguments = {str(key): instantiate(node[key]) for key in node if key not in given} | given
-    target = arguments.pop("_target_")
-    return (locate(target) if isinstance(target, str) else target)(**arguments)
+    target = find_target(arguments.pop("_target_"))
+    return target(**arguments)
 
 
 def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:

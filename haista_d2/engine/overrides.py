@@ -1,7 +1,6 @@
 """KEY=VALUE overrides that refuse mistakes and leave paths alone."""
 
 import ast
-import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from ..errors import HaistaError
+from ..errors import HaistaError, nearest
 
 _PATH_ENDINGS = ("_json", "_images", "_dir", "_checkpoint")
 
@@ -28,8 +27,9 @@ def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
         known = dict(leaves(cfg, branches=True))
         parent = key.rpartition(".")[0]
         if key not in known and not (adding and (not parent or isinstance(known.get(parent), dict))):
-            nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
-            raise HaistaError(f"{key}: not in the config; the nearest key is {nearest} (+KEY=VALUE adds a new one)")
+            raise HaistaError(
+                f"{key}: not in the config; the nearest key is {nearest(key, known)} (+KEY=VALUE adds a new one)"
+            )
         current = OmegaConf.select(cfg, key, throw_on_resolution_failure=False)
         OmegaConf.update(cfg, key, _parse(key, text, current), merge=True)
         keys.add(key)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..formats import AnnotationFile, masks
 from ..formats.classes import ANY_OBJECT
+from ..formats.psob import LVIS_KEYS, id_order
 
 Detection = dict[str, Any]  # an entry of a COCO results file
 
@@ -24,8 +25,9 @@ class Truth:
 
     def __init__(self, file: AnnotationFile, class_agnostic: bool = False) -> None:
         self.is_lvis = file.is_lvis
-        self.categories = ANY_OBJECT if class_agnostic else [file.categories[key] for key in _order(file.categories)]
-        self.image_numbers = {key: number for number, key in enumerate(_order(file.images), 1)}
+        own = [file.categories[key] for key in sorted(file.categories, key=id_order)]
+        self.categories = ANY_OBJECT if class_agnostic else own
+        self.image_numbers = {key: number for number, key in enumerate(sorted(file.images, key=id_order), 1)}
         self.category_numbers = {entry["id"]: number for number, entry in enumerate(self.categories, 1)}
         numbers = dict.fromkeys(file.categories, 1) if class_agnostic else self.category_numbers
 
@@ -55,7 +57,7 @@ class Truth:
             {"id": number, "height": file.size(key)[0], "width": file.size(key)[1]}
             | {
                 name: sorted({numbers[item] for item in file.images[key].get(name, []) if item in numbers})
-                for name in ("neg_category_ids", "not_exhaustive_category_ids")
+                for name in LVIS_KEYS
             }
             for key, number in self.image_numbers.items()
         ]
@@ -95,10 +97,6 @@ class Truth:
             slices |= {f"AP{group}": overall[..., np.array(self.frequencies) == group] for group in "rcf"}
         summary = {name: _mean(values) for name, values in slices.items()}
         return summary, [_mean(overall[..., index]) for index in range(len(self.categories))]
-
-
-def _order(entries: dict[Any, Any]) -> list[Any]:
-    return sorted(entries, key=lambda key: (isinstance(key, str), key))
 
 
 def _frequency(images: int) -> str:

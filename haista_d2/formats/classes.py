@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import HaistaError, some
-from .psob import AnnotationFile, Id
+from .psob import AnnotationFile, Id, id_order
 
 Classes = list[dict[str, Any]]  # the id and the name of each class, in the order of the model's outputs
 ANY_OBJECT: Classes = [{"id": 1, "name": "object"}]
@@ -28,7 +28,7 @@ def file_classes(file: AnnotationFile) -> Classes:
         if len(ids) > 1:
             raise HaistaError(f"{file.path}: categories {some(ids)} are all called {name!r}; rename or merge them")
         classes.append({"id": ids[0], "name": name})
-    return sorted(classes, key=lambda entry: (isinstance(entry["id"], str), entry["id"]))
+    return sorted(classes, key=lambda entry: id_order(entry["id"]))
 
 
 def match_classes(file: AnnotationFile, classes: Sequence[dict[str, Any]]) -> dict[Id, int]:

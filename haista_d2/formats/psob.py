@@ -20,7 +20,7 @@ PSOB_VERSION = 1
 Entry = dict[str, Any]
 Id = int | str
 
-_LVIS_KEYS = ("neg_category_ids", "not_exhaustive_category_ids")
+LVIS_KEYS = ("neg_category_ids", "not_exhaustive_category_ids")
 
 
 @dataclass
@@ -47,7 +47,7 @@ class AnnotationFile:
     @property
     def is_lvis(self) -> bool:
         """Whether the file says which categories were looked for in each image."""
-        return any(key in image for image in self.content["images"] for key in _LVIS_KEYS)
+        return any(key in image for image in self.content["images"] for key in LVIS_KEYS)
 
     @property
     def has_strokes(self) -> bool:
@@ -78,6 +78,11 @@ class AnnotationFile:
             if names.setdefault(path, name) != name:
                 raise HaistaError(f"{self.path}: {names[path]} and {name} both lead to {path}; name the folder above")
         return paths
+
+
+def id_order(key: Id) -> tuple[bool, Id]:
+    """A sort key for ids: numbers first, then text."""
+    return isinstance(key, str), key
 
 
 def get_strokes(annotation: Entry) -> list[np.ndarray]:
@@ -163,7 +168,7 @@ def _read_image_entry(image: Entry, file: AnnotationFile) -> None:
             raise ValueError(f"has no valid {key}; give it in whole pixels")
     if image["width"] * image["height"] >= 2**31:
         raise ValueError("has over 2 billion pixels, more than a COCO mask can hold; cut it into tiles")
-    for key in _LVIS_KEYS:
+    for key in LVIS_KEYS:
         if key in image:
             if not isinstance(image[key], list):
                 raise ValueError(f"{key} is not a list; list the ids of the categories")

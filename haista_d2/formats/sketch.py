@@ -10,7 +10,7 @@ from tqdm import tqdm
 from ..errors import HaistaError
 from ..strokes import Style, simulate_strokes
 from . import masks
-from .psob import AnnotationFile, Entry, Id
+from .psob import LVIS_KEYS, AnnotationFile, Entry, Id
 
 
 def seeded(seed: int, *keys: Id) -> np.random.Generator:
@@ -54,7 +54,7 @@ def keep_categories(file: AnnotationFile, ids: Collection[Id]) -> AnnotationFile
     shown = {entry["image_id"] for entry in annotations}
     images = [dict(image) for key, image in file.images.items() if key in shown]
     for image in images:
-        for key in image.keys() & {"neg_category_ids", "not_exhaustive_category_ids"}:
+        for key in image.keys() & LVIS_KEYS:
             image[key] = [category for category in image[key] if category in ids]
     categories = [category for key, category in file.categories.items() if key in ids]
     subset = {"images": images, "annotations": annotations, "categories": categories}

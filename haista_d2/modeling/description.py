@@ -19,9 +19,9 @@ from detectron2.modeling.roi_heads import (
     MaskRCNNConvUpsampleHead,
     StandardROIHeads,
 )
-from detectron2.utils.registry import locate
 from omegaconf import DictConfig, OmegaConf
 
+from ..config_files import find_target
 from ..errors import HaistaError
 from ..formats.classes import Classes
 from .backbone import HaistaStem, resnet_stages
@@ -94,7 +94,7 @@ def _plain(node: Any) -> Any:
         return node if isinstance(node, str | int | float | None) else {"part": "custom"}
     plain = {key: _plain(value) for key, value in node.items() if key != "_target_"}
     if (target := node.get("_target_")) is not None:
-        target = locate(target) if isinstance(target, str) else target
+        target = find_target(target)
         plain["part"] = next((name for name, part in PARTS.items() if part is target), "custom")
     return plain
 
