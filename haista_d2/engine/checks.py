@@ -47,8 +47,9 @@ def check_config(name: str | Path, cfg: DictConfig, options: dict[str, DictConfi
 def _check_options(name: str | Path, cfg: DictConfig, options: dict[str, DictConfig]) -> None:
     """A config may add a key of its own to these sections, if another key refers to it."""
     references = "".join(value for _, value in leaves(cfg) if isinstance(value, str) and "${" in value)
-    for section, defaults in options.items():
-        for key in map(str, cfg[section]):
+    nested = {f"train.{name}": options["train"][name] for name in ("amp", "checkpointer")}
+    for section, defaults in (options | nested).items():
+        for key in map(str, OmegaConf.select(cfg, section) or ()):
             if key not in defaults and not re.search(rf"[{{:]{section}\.{re.escape(key)}\b", references):
                 meant = nearest(key, map(str, defaults))
                 raise HaistaError(f"{name}: nothing reads {section}.{key}; did you mean {section}.{meant}?")

@@ -38,10 +38,11 @@ _RESULTS = (
     "last_checkpoint",
     "metrics.json",
     "events.out.tfevents.*",
-    "inference*/config.yaml",
-    "inference*/*instances_results.json",
-    "inference*/instances_predictions.pth",
-    "inference*/pictures/[0-9]*.jpg",
+    *(
+        f"{folder}/{name}"
+        for folder in ("inference", "inference_[0-9]*")
+        for name in ("config.yaml", "*instances_results.json", "instances_predictions.pth", "pictures/[0-9]*.jpg")
+    ),
 )
 
 

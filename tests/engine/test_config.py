@@ -120,6 +120,7 @@ def test_values():
         (["+dataloader.train.batch_size=2"], "nearest argument is total_batch_size"),
         (["+train.num_epochs=2"], "did you mean train.epochs"),
         (["+train.num_workers=2"], "nothing reads train.num_workers"),
+        (["+train.amp.enabld=False"], "did you mean train.amp.enabled"),
         (["data.test_size=-1"], "1 or more"),
         (["dataloader.train.copy_paste=50"], "from 0 to 1"),
         (["SOLVER.MAX_ITER", "5"], "yacs"),

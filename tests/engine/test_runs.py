@@ -111,8 +111,10 @@ def test_no_run_is_overwritten_unasked(finished_run, run_copy, capsys):
         assert train(path, run, "train.max_iter=1", "train.overwrite=True") == 1
     assert same_weights(run, finished_run[1]) and metrics(run) == metrics(finished_run[1])
     (run / "inference/notes.txt").write_text("mine")
+    (run / "inference_server").mkdir()
+    (run / "inference_server/config.yaml").write_text("mine")
     assert train(path, run, "train.max_iter=1", "train.overwrite=True") == 0
-    assert (run / "inference/notes.txt").exists()
+    assert (run / "inference/notes.txt").exists() and (run / "inference_server/config.yaml").exists()
     assert [path.name for path in run.glob("*.pth")] == ["model_final.pth"]
     assert len(metrics(run)) == 2
     assert not get_config(run / "config.yaml").train.overwrite
