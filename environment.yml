@@ -8,6 +8,7 @@ dependencies:
   - pytorch=2.10
   - torchvision=0.25
   - timm=1.0.27
+  - transformers=5.17
   - huggingface_hub=1.32
   - safetensors=0.8
   - numpy=2.5

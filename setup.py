@@ -8,18 +8,24 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["haista_d2*"]), "haista_d2.configs"],
     package_dir={"haista_d2.configs": "configs"},
-    package_data={"haista_d2": ["py.typed"], "haista_d2.configs": ["*/*.py"]},
+    package_data={"haista_d2": ["py.typed", "zoom/*.safetensors"], "haista_d2.configs": ["*/*.py"]},
     install_requires=[
         "contourpy>=1.2",
         "numpy>=1.26",
+        "opencv-python-headless>=4.9",
         "pi-heif>=1.0",
         "pillow>=10.3",
         "pycocotools>=2.0.8",
+        "safetensors>=0.4",
         "scipy>=1.11",
         "shapely>=2.0",
+        "torch>=2.4",
         "tqdm",
     ],
-    # Training also needs Detectron2 and its PyTorch, which pip cannot supply.
-    extras_require={"train": ["filelock", "hotcoco>=1.3,<2", "huggingface_hub", "omegaconf>=2.3", "safetensors"]},
+    extras_require={
+        # Training also needs Detectron2, which pip cannot supply.
+        "train": ["filelock", "hotcoco>=1.3,<2", "huggingface_hub", "omegaconf>=2.3"],
+        "sharpen": ["transformers>=5"],
+    },
     entry_points={"console_scripts": ["haista = haista_d2.cli:main"]},
 )

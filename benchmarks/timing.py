@@ -5,8 +5,14 @@ import time
 from collections.abc import Callable
 
 
-def header(unit: str) -> None:
-    print(f"| Path | Stock, {unit} | Ours, {unit} | Ratio |\n| --- | --- | --- | --- |")
+def header(unit: str, peer: str = "Stock") -> None:
+    print(f"| Path | {peer}, {unit} | Ours, {unit} | Ratio |\n| --- | --- | --- | --- |")
+
+
+def seconds(function: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
 
 
 def compare(name: str, stock: Callable[[], object], ours: Callable[[], object], repeats: int, warm_up: int = 1) -> None:
@@ -14,8 +20,6 @@ def compare(name: str, stock: Callable[[], object], ours: Callable[[], object], 
     times: tuple[list[float], list[float]] = [], []
     for _ in range(warm_up + repeats):
         for function, taken in zip((stock, ours), times, strict=True):
-            start = time.perf_counter()
-            function()
-            taken.append(time.perf_counter() - start)
+            taken.append(seconds(function))
     theirs, mine = (statistics.median(taken[warm_up:]) for taken in times)
     print(f"| {name} | {theirs:.3f} | {mine:.3f} | {theirs / mine:.1f}× |", flush=True)

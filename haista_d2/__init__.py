@@ -1,6 +1,20 @@
 """Instance masks from a few strokes on an object's edge. Importing this package does not import Detectron2."""
 
+from typing import TYPE_CHECKING, Any
+
 from .config_files import get_config
 from .errors import HaistaError
 
-__all__ = ["HaistaError", "get_config"]
+if TYPE_CHECKING:
+    from .predictor import Predictor
+
+__all__ = ["HaistaError", "Predictor", "get_config"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports the predictor on first use, because PyTorch takes a second or two."""
+    if name != "Predictor":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .predictor import Predictor
+
+    return Predictor

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
+from haista_d2 import Predictor
 from helpers import save, small_file, train
 
 
@@ -36,3 +37,17 @@ def clean_up(tmp_path):
             catalog.remove(name)
     for path in tmp_path.rglob("*.pth"):
         path.unlink()
+
+
+@pytest.fixture(scope="session")
+def predictor():
+    return Predictor(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def rgb_run(tmp_path_factory):
+    """The folder of an RGB-only model's run of one step, which tests must not change."""
+    folder = tmp_path_factory.mktemp("rgb")
+    path = save(folder / "data", small_file())
+    assert train(path, folder / "run", "train.max_iter=1", config="baselines/mask_rcnn_r18_fpn_cpu") == 0
+    return folder / "run"

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from pycocotools import mask as coco_mask
 
 from haista_d2.cli import main
 
@@ -126,3 +127,35 @@ def checkpoint(run, name="model_final.pth"):
 def same_weights(first, second):
     first, second = checkpoint(first)["model"], checkpoint(second)["model"]
     return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+
+
+def fill(rings, size):
+    """The H×W mask inside an odd number of the rings, by pycocotools."""
+    parts = [coco_mask.decode(coco_mask.frPyObjects([points.ravel().tolist()], *size))[..., 0] for points in rings]
+    return np.sum(parts, axis=0) % 2 == 1
+
+
+def photo_of(mask, seed=0):
+    """An orange object on a blue-grey ground, with some grain."""
+    grain = np.random.default_rng(seed).integers(-12, 13, (*mask.shape, 1), np.int16)
+    return (np.where(mask[..., None], np.int16([215, 130, 50]), np.int16([70, 100, 130])) + grain).astype(np.uint8)
+
+
+def overlap(first, second):
+    return (first & second).sum() / (first | second).sum()
+
+
+def sketched_file(folder):
+    """Saves `small_file` with photos that show its objects, and with strokes on all but the last object."""
+    content = small_file()
+    folder.mkdir(parents=True, exist_ok=True)
+    for image in content["images"]:
+        rings = [ring(entry["segmentation"][0]) for entry in content["annotations"] if entry["image_id"] == image["id"]]
+        Image.fromarray(photo_of(fill(rings, (60, 80)))).save(folder / image["file_name"])
+    for entry in content["annotations"][:-1]:
+        corners = ring(entry["segmentation"][0])
+        sides = [np.roll(corners, step, axis=0) * 0.2 + corners * 0.8 for step in (1, -1)]
+        entry["strokes"] = [
+            {"points": np.ravel(points).tolist()} for points in zip(sides[0], corners, sides[1], strict=True)
+        ]
+    return dump(folder / "data.json", content)

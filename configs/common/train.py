@@ -2,7 +2,7 @@ train = dict(
     output_dir="output/run",
     # Replace a run that is already in output_dir.
     overwrite=False,
-    # timm/NAME, a model zoo URL, a file or a run folder. Empty starts from scratch.
+    # bundled (the zoom model), timm/NAME, a model zoo URL, a file or a run folder. Empty starts from scratch.
     init_checkpoint="",
     # What a file from elsewhere was trained on: torchvision, msra or fair_resnext.
     init_convention="",

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
+from .batch_options import require_output_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +34,7 @@ def run(args: argparse.Namespace) -> int:
     for flag, value in (("--objects-per-image", args.objects_per_image), ("--top-categories", args.top_categories)):
         if value is not None and not 0 < value < float("inf"):
             raise HaistaError(f"{flag}: {value} would leave nothing to sketch; give a number above 0")
-    if args.output.is_dir():
-        raise HaistaError(f"{args.output}: is a folder; name the file to write")
+    require_output_file(args.output)
     file = read_psob(args.file)
     if args.categories or args.top_categories or args.categories_of:
         if args.output.exists() and args.output.samefile(args.file):

@@ -10,8 +10,7 @@ from detectron2.structures import BitMasks, Boxes, Instances
 
 from ..errors import HaistaError
 from ..formats import masks, read_image
-from ..formats.images import require_size
-from ..formats.psob import get_strokes
+from ..formats.psob import Id, get_strokes
 from ..formats.sketch import can_sketch, simulate_annotation
 from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, mask_box, mask_outline, simulate_strokes
 from .geometry import Geometry
@@ -54,10 +53,10 @@ class PSOBMapper:
         sketch_all: float = 0.5,
         blank: bool = False,
     ) -> None:
-        _require_choice("image_format", image_format, ["RGB", "BGR"])
-        _require_choice("background", background, list(BACKGROUNDS))
+        require_choice("image_format", image_format, ["RGB", "BGR"])
+        require_choice("background", background, list(BACKGROUNDS))
         if isinstance(style, str):
-            _require_choice("style", style, list(PRESETS))
+            require_choice("style", style, list(PRESETS))
         if stroke_width <= 0:
             raise HaistaError(f"PSOBMapper: stroke_width is {stroke_width}; give 1 pixel or more")
         self.is_train, self.augmentations = is_train, T.AugmentationList(list(augmentations))
@@ -70,11 +69,9 @@ class PSOBMapper:
         """In training, objects of `donor` are pasted onto the image."""
         result = {key: record[key] for key in ("file_name", "image_id", "height", "width") if key in record}
         if not self.is_train:
-            image, geometry = self._augment(record)
-            sketches = self._evaluation_sketches(record, geometry.source)
-            strokes = geometry.strokes([stroke for sketch in sketches for stroke in sketch])
-            result["height"], result["width"] = geometry.source
-            return result | {"image": self._tensor(image, strokes, None), "strokes": sketches}
+            image = read_record_image(record)
+            sketches = evaluation_sketches(record, image.shape[:2], self.style)
+            return result | self.evaluation_input(image, list(sketches.values()))
 
         rng = np.random.default_rng(np.random.randint(2**31, size=2))
         scene = self._scene(record, rng)
@@ -84,16 +81,19 @@ class PSOBMapper:
         tensor = self._tensor(scene.image, [stroke for target in targets for stroke in target.strokes], rng)
         return result | {"image": tensor, "instances": _instances(targets, scene.image.shape[:2])}
 
-    def _augment(self, record: Record) -> tuple[np.ndarray, Geometry]:
-        image = read_image(record["file_name"])
-        if "height" in record:
-            require_size(record["file_name"], image.shape[:2], (record["height"], record["width"]))
+    def evaluation_input(self, image: np.ndarray, sketches: Sequence[Sequence[np.ndarray]]) -> dict[str, Any]:
+        """The model's input for an H×W×3 uint8 RGB image, and the strokes of each sketched object."""
+        resized, geometry = self._augment(image)
+        tensor = self._tensor(resized, geometry.strokes([stroke for sketch in sketches for stroke in sketch]), None)
+        return {"height": image.shape[0], "width": image.shape[1], "image": tensor, "strokes": sketches}
+
+    def _augment(self, image: np.ndarray) -> tuple[np.ndarray, Geometry]:
         sample = T.AugInput(image if self.image_format == "RGB" else image[..., ::-1])
         transforms = self.augmentations(sample)
         return sample.image, Geometry(transforms, image.shape[:2], sample.image.shape[:2])
 
     def _scene(self, record: Record, rng: np.random.Generator) -> Scene:
-        image, geometry = self._augment(record)
+        image, geometry = self._augment(read_record_image(record))
         objects = list(filter(can_sketch, record.get("annotations", [])))
         wanted = len(objects)
         if self.use_strokes and objects:
@@ -119,22 +119,27 @@ class PSOBMapper:
                 targets.append(Target(mask, entry["category_id"], strokes))
         return Scene(image, targets)
 
-    def _evaluation_sketches(self, record: Record, size: tuple[int, int]) -> list[list[np.ndarray]]:
-        objects = record.get("annotations", [])
-        if self.style and not record.get("file_has_strokes") and not any(entry.get("strokes") for entry in objects):
-            objects = [
-                {"strokes": simulate_annotation({"id": position} | entry, size, self.style, EVALUATION_SEED)}
-                for position, entry in enumerate(objects)
-                if can_sketch(entry)
-            ]
-        return [strokes for entry in objects if (strokes := get_strokes(entry))]
-
     def _tensor(self, image: np.ndarray, strokes: list[np.ndarray], rng: np.random.Generator | None) -> torch.Tensor:
         channels = list(image.transpose(2, 0, 1))
         if self.use_strokes:
             drawn = [] if self.blank else strokes
             channels.append(attention_map(drawn, image.shape[:2], self.stroke_width, self.background, rng))
         return torch.from_numpy(np.stack(channels))
+
+
+def read_record_image(record: Record) -> np.ndarray:
+    return read_image(record["file_name"], (record["height"], record["width"]) if "height" in record else None)
+
+
+def evaluation_sketches(record: Record, size: tuple[int, int], style: Style | None) -> dict[Id, list[np.ndarray]]:
+    """The strokes of each sketched object, by its id. They are simulated only if the whole file has none."""
+    objects = [{"id": position} | entry for position, entry in enumerate(record.get("annotations", []))]
+    if style and not record.get("file_has_strokes") and not any(entry.get("strokes") for entry in objects):
+        objects = [
+            entry | {"strokes": simulate_annotation(entry, size, style, EVALUATION_SEED)}
+            for entry in filter(can_sketch, objects)
+        ]
+    return {entry["id"]: strokes for entry in objects if (strokes := get_strokes(entry))}
 
 
 def _instances(targets: list[Target], size: tuple[int, int]) -> Instances:
@@ -144,6 +149,6 @@ def _instances(targets: list[Target], size: tuple[int, int]) -> Instances:
     return Instances(size, gt_masks=bitmasks, gt_boxes=boxes, gt_classes=labels)
 
 
-def _require_choice(name: str, value: str, choices: list[str]) -> None:
+def require_choice(name: str, value: str, choices: list[str]) -> None:
     if value not in choices:
-        raise HaistaError(f"PSOBMapper: {name} is {value!r}; choose from {', '.join(choices)}")
+        raise HaistaError(f"the mapper's {name} is {value!r}; choose from {', '.join(choices)}")

@@ -8,16 +8,22 @@ from omegaconf import DictConfig, OmegaConf
 
 from ..errors import HaistaError
 from ..formats.classes import Classes
-from ..modeling import HaistaRCNN
+from ..modeling import HaistaRCNN, HaistaZoom
 from ..modeling.weight_files import Weights
 from ..modeling.weights import PER_CLASS, load_weights
+from ..modeling.zoom_weights import load_zoom_weights
 from .config import instantiate_with, set_everywhere
 
 _STRIDE = "model.backbone.bottom_up.stages.stride_in_1x1"
+_RCNN_ONLY = {"data.train_size", "data.test_size", "data.test_max_size", "data.background"}
 
 
 def fit_config(cfg: DictConfig, classes: Classes, weights: Weights | None, overridden: set[str]) -> None:
     """Sets what the data and the weights decide about the model."""
+    if "roi_heads" not in cfg.model:
+        if unused := sorted(overridden & _RCNN_ONLY):
+            raise HaistaError(f"{unused[0]}: only a Mask R-CNN reads this; the zoom model has model.large_side")
+        return
     if "model.roi_heads.num_classes" in overridden and cfg.model.roi_heads.num_classes != len(classes):
         raise HaistaError(f"model.roi_heads.num_classes: the data has {len(classes)} classes; drop this override")
     cfg.model.roi_heads.num_classes = len(classes)
@@ -27,7 +33,7 @@ def fit_config(cfg: DictConfig, classes: Classes, weights: Weights | None, overr
 
 def build_model(
     cfg: DictConfig, device: torch.device, classes: Classes, weights: Weights | None, whole: bool = False
-) -> GeneralizedRCNN:
+) -> GeneralizedRCNN | HaistaZoom:
     """The model on its device. With `whole`, the weights are a finished model's and not a starting point."""
     cfg = cfg.copy()
     if device.type == "cpu" or comm.get_world_size() == 1:
@@ -35,7 +41,9 @@ def build_model(
         set_everywhere(cfg.model, "conv_norm", "SyncBN", "BN")
     torch.manual_seed(cfg.train.seed)
     model = instantiate(cfg.model)
-    if weights:
+    if weights and isinstance(model, HaistaZoom):
+        load_zoom_weights(model, weights, whole)
+    elif weights:
         described = weights.description
         if described and whole and isinstance(model, HaistaRCNN):
             for key in ("stroke_width", "background"):

@@ -9,6 +9,7 @@ from detectron2.config import instantiate
 from detectron2.utils.registry import _convert_target_to_string
 from omegaconf import DictConfig, OmegaConf
 
+from ..checkpoints import checkpoints_in
 from ..config_files import CONFIGS, find_config, find_target, get_config
 from ..errors import HaistaError
 from .checks import check_config
@@ -36,7 +37,7 @@ def load_config(name: str | Path, overrides: Sequence[str] = ()) -> tuple[DictCo
     resized = path.suffix != ".py" and overridden & _SIZE_KEYS and "train.max_iter" not in overridden
     if cfg.train.epochs is not None and ("train.epochs" in overridden or resized):
         cfg.train.max_iter = None
-    if path.name == "config.yaml" and "train.output_dir" not in overridden and any(path.parent.glob("model_*.pth")):
+    if path.name == "config.yaml" and "train.output_dir" not in overridden and checkpoints_in(path.parent):
         # The run may have been moved or copied since.
         cfg.train.output_dir = literal(str(path.parent))
     check_config(name, cfg, options)

@@ -14,6 +14,8 @@ from omegaconf import DictConfig
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from ..checkpoints import last_checkpoint
+from ..devices import autocast, choose_device, choose_precision
 from ..errors import HaistaError, some
 from ..formats.atomic import write_text
 from ..modeling.description import describe
@@ -21,7 +23,6 @@ from ..modeling.weight_files import Weights, read_weights
 from .build import build_model, build_optimizer, fit_config
 from .config import config_yaml, differences, instantiate_with
 from .datasets import Data, open_data
-from .devices import autocast, choose_device, choose_precision
 from .overrides import literal
 from .run_folder import RunFolder, unused_folder
 from .trainer import Trainer
@@ -32,7 +33,7 @@ logger = logging.getLogger(__name__)
 def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
     folder, device, main = RunFolder(cfg.train.output_dir), choose_device(cfg.train.device), comm.is_main_process()
     with folder.locked() if main else nullcontext():
-        last = folder.last_checkpoint()
+        last = last_checkpoint(folder.path)
         if folder.holds_results() and not resume and not cfg.train.overwrite:
             raise HaistaError(
                 f"{folder.path}: already holds a run; continue it with --resume, choose another train.output_dir, "
@@ -75,14 +76,14 @@ def train(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
         if main:
             writers = default_writers(str(folder.path), cfg.train.max_iter)
             trainer.register_hooks([hooks.PeriodicWriter(writers, cfg.train.log_period)])
-        logger.info(f"Training {len(data.classes)} classes for {cfg.train.max_iter} steps, on {device}")
+        logger.info(f"Training for {cfg.train.max_iter} steps, on {device}; classes: {len(data.classes)}")
         trainer.train(start, cfg.train.max_iter)
 
 
 def evaluate(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
     """Scores the checkpoint named on the command line, or else the run's last one, or else the config's."""
     folder = RunFolder(cfg.train.output_dir)
-    last = folder.last_checkpoint()
+    last = last_checkpoint(folder.path)
     named = cfg.train.init_checkpoint and not cfg.train.init_checkpoint.startswith("timm/") and not resume
     if last and not (named and "train.init_checkpoint" in overridden):
         weights: Weights | None = read_weights(last, cfg.train.init_convention)
@@ -122,7 +123,7 @@ def evaluate(cfg: DictConfig, overridden: set[str], resume: bool) -> None:
 def _initial_weights(cfg: DictConfig) -> Weights | None:
     source = cfg.train.init_checkpoint
     if source and Path(source).is_dir():
-        source = RunFolder(source).last_checkpoint() or source
+        source = last_checkpoint(Path(source)) or source
     return read_weights(source, cfg.train.init_convention) if source else None
 
 

@@ -15,10 +15,10 @@ import torch
 from detectron2 import engine
 from detectron2.utils import comm
 
+from ..devices import choose_device
 from ..errors import HaistaError
 from . import jobs
 from .config import load_config
-from .devices import choose_device
 
 logger = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ import torch
 import yaml
 from omegaconf import DictConfig
 
+from ..checkpoints import checkpoints_in
 from ..errors import HaistaError, some
 from ..formats.atomic import atomic_write, write_text
 from .config import differences, plain_config
@@ -67,15 +68,8 @@ class RunFolder:
         with lock:
             yield
 
-    def last_checkpoint(self) -> Path | None:
-        pointer = self.path / "last_checkpoint"
-        if pointer.is_file() and (path := self.path / pointer.read_text("utf-8").strip()).is_file():
-            return path
-        # "final" sorts after every number.
-        return max(self._checkpoints(), default=None)
-
     def holds_results(self) -> bool:
-        return bool(self._checkpoints()) or any(self.path.glob("inference*/*instances_results.json"))
+        return bool(checkpoints_in(self.path)) or any(self.path.glob("inference*/*instances_results.json"))
 
     def save_checkpoint(self, name: str, content: dict[str, Any], keep: int) -> None:
         """Saves atomically, and then deletes all but the newest `keep` numbered checkpoints."""
@@ -113,11 +107,8 @@ class RunFolder:
 
     def clear(self) -> None:
         """Deletes what an earlier run saved, and nothing else."""
-        for path in [*self._checkpoints(), *(path for pattern in _RESULTS for path in self.path.glob(pattern))]:
+        for path in [*checkpoints_in(self.path), *(path for pattern in _RESULTS for path in self.path.glob(pattern))]:
             path.unlink()
-
-    def _checkpoints(self) -> list[Path]:
-        return [*self.path.glob("model_[0-9]*.pth"), *self.path.glob("model_final.pth")]
 
     def _metrics(self) -> list[str]:
         path = self.path / "metrics.json"

@@ -10,8 +10,8 @@ from detectron2.engine import SimpleTrainer
 from detectron2.utils import comm
 from torch import nn
 
+from ..devices import autocast
 from ..errors import HaistaError
-from .devices import autocast
 
 
 class Trainer(SimpleTrainer):

@@ -7,8 +7,7 @@ from typing import Any
 from detectron2.structures import Instances
 
 from ..formats import read_image
-from ..formats.atomic import atomic_write
-from ..formats.pictures import side_by_side
+from ..formats.pictures import save_side_by_side
 
 _CONFIDENT = 0.5
 
@@ -18,5 +17,4 @@ def save_picture(path: Path, sample: dict[str, Any], instances: Instances, names
     masks = list(shown.pred_masks.numpy()) if shown.has("pred_masks") else []
     labels = [f"{names[shown.pred_classes[index]]} {shown.scores[index]:.2f}" for index in range(len(masks))]
     strokes = [stroke for sketch in sample.get("strokes", []) for stroke in sketch]
-    with atomic_write(path) as file:
-        side_by_side(read_image(sample["file_name"]), strokes, masks, labels).save(file, "JPEG", quality=90)
+    save_side_by_side(path, read_image(sample["file_name"]), strokes, masks, labels)

@@ -14,6 +14,8 @@ from ..errors import HaistaError
 
 pi_heif.register_heif_opener()
 
+_SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[Image.Image]:
@@ -24,10 +26,11 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
         raise HaistaError(f"{path}: cannot read this image ({error}); replace it or take it out") from None
 
 
-def read_image(path: str | Path) -> np.ndarray:
-    """H×W×3 uint8 RGB. Transparent pixels show white."""
+def read_image(path: str | Path, annotated: tuple[int, int] | None = None) -> np.ndarray:
+    """H×W×3 uint8 RGB. Transparent pixels show white. An image of another (H, W) than `annotated` is refused."""
     with _opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
+        require_size(path, image.size[::-1], annotated or image.size[::-1])
         if image.mode == "F":
             raise HaistaError(f"{path}: floating-point pixels have no fixed range; save the image with 8 or 16 bits")
         if image.mode.startswith("I"):
@@ -61,6 +64,12 @@ def image_name(image: dict[str, Any]) -> str:
     if image.get("file_name"):
         return image["file_name"].replace("\\", "/")
     return "/".join(image["coco_url"].split("/")[-2:])
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images in a folder and below it, by name, without hidden files."""
+    paths = (path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
+    return sorted(path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
 def find_image(image: dict[str, Any], folder: Path) -> Path | None:

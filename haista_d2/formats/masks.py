@@ -7,6 +7,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from ..strokes import mask_outline, polygon_outline
+from ..strokes.regions import Patch
 
 Segmentation = list[list[float]] | dict[str, Any]
 
@@ -88,10 +89,28 @@ def encode(mask: np.ndarray) -> dict[str, Any]:
     return {"size": rle["size"], "counts": rle["counts"].decode()}
 
 
+def encode_patch(patch: Patch, size: tuple[int, int]) -> dict[str, Any]:
+    """The same for a patch of an image of (H, W), at a cost that follows the patch's size."""
+    changes = np.diff(patch.pixels, axis=0, prepend=False, append=False)
+    rows, columns = np.divmod(np.flatnonzero(changes), max(1, changes.shape[1]))
+    # A run that ends at the foot of a column and one that starts at the head of the next are one run.
+    places, times = np.unique((columns + patch.x) * size[0] + rows + patch.y, return_counts=True)
+    places = places[(times == 1) & (places < size[0] * size[1])]
+    counts = np.diff(places, prepend=0, append=size[0] * size[1]).tolist()
+    return {"size": list(size), "counts": to_rle({"size": list(size), "counts": counts}, size)["counts"].decode()}
+
+
 def area_and_box(segmentation: Segmentation, size: tuple[int, int]) -> tuple[float, list[float]]:
     """The mask's number of pixels, and its [x, y, width, height]."""
     rle = to_rle(segmentation, size)
     return float(coco_mask.area(rle)), coco_mask.toBbox(rle).tolist()
+
+
+def model_fields(patch: Patch, size: tuple[int, int]) -> dict[str, Any]:
+    """What an annotation holds of a mask that a model made, in an image of (H, W)."""
+    rle = encode_patch(patch, size)
+    area, box = area_and_box(rle, size)
+    return {"segmentation": rle, "area": area, "bbox": box, "iscrowd": 0, "mask_source": "model"}
 
 
 def outline(segmentation: Segmentation, size: tuple[int, int]) -> list[np.ndarray]:

@@ -1,19 +1,28 @@
 """Pictures of strokes and masks, for people to look at."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import binary_erosion
 
 from ..strokes import stroke_pixels
+from .atomic import atomic_write
 
 _SIDE = 560  # pixels: the longer side of each half
 
 
+def save_side_by_side(
+    path: Path, image: np.ndarray, strokes: Sequence[np.ndarray], masks: Iterable[np.ndarray], labels: Sequence[str]
+) -> None:
+    with atomic_write(path) as file:
+        side_by_side(image, strokes, masks, labels).save(file, "JPEG", quality=90)
+
+
 def side_by_side(
-    image: np.ndarray, strokes: Sequence[np.ndarray], masks: Sequence[np.ndarray], labels: Sequence[str]
+    image: np.ndarray, strokes: Sequence[np.ndarray], masks: Iterable[np.ndarray], labels: Sequence[str]
 ) -> Image.Image:
     """An RGB image with its strokes on the left, and with its labelled H×W masks on the right."""
     scale = _SIDE / max(image.shape[:2])

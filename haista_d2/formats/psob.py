@@ -65,13 +65,17 @@ class AnnotationFile:
 
     def image_paths(self, folder: str | Path) -> dict[Id, Path]:
         """Each image's file. Refuses if any is missing."""
-        folder = Path(folder)
-        paths = {key: path for key, image in self.images.items() if (path := find_image(image, folder))}
+        paths = self.found_images(folder)
         if missing := [image_name(image) for key, image in self.images.items() if key not in paths]:
             raise HaistaError(
                 f"{self.path}: {len(missing)} of {len(self.images)} images are not in {folder}: {some(missing)}; "
                 "name the folder that holds them, or take them out of the file"
             )
+        return paths
+
+    def found_images(self, folder: str | Path) -> dict[Id, Path]:
+        """The file of each image that is in the folder."""
+        paths = {key: path for key, image in self.images.items() if (path := find_image(image, Path(folder)))}
         names: dict[Path, str] = {}
         for key, path in paths.items():
             name = image_name(self.images[key])

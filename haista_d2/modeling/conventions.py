@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import HaistaError
+from ..zoom.view import PIXEL_MEAN, PIXEL_STD
 
 
 @dataclass(frozen=True)
@@ -15,14 +16,13 @@ class Convention:
     stride_in_1x1: bool
 
 
-_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 CONVENTIONS = {
     # timm's and torchvision's ResNets and ResNeXts.
-    "torchvision": Convention("RGB", _MEAN, _STD, False),
+    "torchvision": Convention("RGB", PIXEL_MEAN, PIXEL_STD, False),
     # MSRA's ResNets, and the model zoo's R50 and R101 detectors that started from them.
-    "msra": Convention("BGR", _MEAN[::-1], (1.0, 1.0, 1.0), True),
+    "msra": Convention("BGR", PIXEL_MEAN[::-1], (1.0, 1.0, 1.0), True),
     # FAIR's X-101-32x8d, and the model zoo's detectors that started from it.
-    "fair_resnext": Convention("BGR", _MEAN[::-1], _STD[::-1], False),
+    "fair_resnext": Convention("BGR", PIXEL_MEAN[::-1], PIXEL_STD[::-1], False),
 }
 
 _ZOO = r"(detectron2://|https://dl\.fbaipublicfiles\.com/detectron2/)"

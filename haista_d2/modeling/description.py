@@ -21,19 +21,21 @@ from detectron2.modeling.roi_heads import (
 )
 from omegaconf import DictConfig, OmegaConf
 
+from ..checkpoints import CHECKPOINT_VERSION
 from ..config_files import find_target
 from ..errors import HaistaError
 from ..formats.classes import Classes
+from ..zoom.view import PIXEL_MEAN, PIXEL_STD
 from .backbone import HaistaStem, resnet_stages
 from .conventions import Convention
 from .rcnn import HaistaRCNN, MaskRCNN
-
-CHECKPOINT_VERSION = 1
+from .zoom import HaistaZoom
 
 # These names, and the names of the parts' arguments, are stored in checkpoints: they must never change.
 PARTS: dict[str, Callable[..., Any]] = {
     "haista_rcnn": HaistaRCNN,
     "mask_rcnn": MaskRCNN,
+    "zoom": HaistaZoom,
     "fpn": FPN,
     "max_pool_level": LastLevelMaxPool,
     "resnet": ResNet,
@@ -54,27 +56,25 @@ PARTS: dict[str, Callable[..., Any]] = {
 }
 
 
-def describe(cfg: DictConfig, model: GeneralizedRCNN, classes: Classes) -> dict[str, Any]:
+def describe(cfg: DictConfig, model: GeneralizedRCNN | HaistaZoom, classes: Classes) -> dict[str, Any]:
     """The description of a model that was built from `cfg.model`."""
+    if isinstance(model, HaistaZoom):
+        normalisation = {"input_format": "RGB", "pixel_mean": list(PIXEL_MEAN), "pixel_std": list(PIXEL_STD)}
+        input_size = {key: cfg.model[key] for key in ("first_side", "small_side", "large_side")}
+    else:
+        mean, std = model.pixel_mean.flatten().tolist(), model.pixel_std.flatten().tolist()
+        normalisation = {"input_format": model.input_format, "pixel_mean": mean, "pixel_std": std}
+        input_size = {"short_edge": cfg.data.test_size, "max_size": cfg.data.test_max_size}
     return {
         "version": CHECKPOINT_VERSION,
         "architecture": _plain(OmegaConf.to_container(cfg.model, resolve=True)),
         "classes": classes,
         "class_agnostic": cfg.data.class_agnostic,
-        "normalisation": {
-            "input_format": model.input_format,
-            "pixel_mean": model.pixel_mean.flatten().tolist(),
-            "pixel_std": model.pixel_std.flatten().tolist(),
-        },
-        "input_size": {"short_edge": cfg.data.test_size, "max_size": cfg.data.test_max_size},
+        "normalisation": normalisation,
+        "input_size": input_size,
         "stroke_width": cfg.data.stroke_width,
         "background": cfg.data.background,
     }
-
-
-def check_version(description: dict[str, Any], source: str) -> None:
-    if (version := description.get("version")) != CHECKPOINT_VERSION:
-        raise HaistaError(f"{source}: has version {version}, and this release reads {CHECKPOINT_VERSION}; upgrade it")
 
 
 def described_convention(description: dict[str, Any]) -> Convention:

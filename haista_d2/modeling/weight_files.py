@@ -1,6 +1,5 @@
-"""Fetches and reads files of weights, without running any code in them."""
+"""Fetches weights, and gives them the names that Detectron2 uses."""
 
-import pickle
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +7,14 @@ from typing import Any
 
 import huggingface_hub
 import numpy as np
-import safetensors.torch
 import torch
 from detectron2.checkpoint.c2_model_loading import convert_c2_detectron_names
 from detectron2.utils.file_io import PathManager
 
+from ..checkpoints import BUNDLED, read_file
 from ..errors import HaistaError
 from .conventions import Convention, find_convention
-from .description import check_version, described_convention
+from .description import described_convention
 
 RESNET = "backbone.bottom_up."
 
@@ -30,11 +29,10 @@ class Weights:
 
 
 def read_weights(source: str | Path, convention: str = "") -> Weights:
-    """Reads `timm/NAME`, a URL or a file. Files from elsewhere need the name of their convention."""
+    """Reads `bundled`, `timm/NAME`, a URL or a file. Files from elsewhere need the name of their convention."""
     source = str(source)
-    content = _read(_fetch(source))
+    content = read_file(_fetch(source))
     if description := content.get("description"):
-        check_version(description, source)
         return Weights(source, content.pop("model"), described_convention(description), description, content)
 
     caffe2 = content.get("__author__") == "Caffe2" or "blobs" in content or "conv1_w" in content
@@ -56,6 +54,8 @@ def read_weights(source: str | Path, convention: str = "") -> Weights:
 
 
 def _fetch(source: str) -> Path:
+    if source == "bundled":
+        return BUNDLED
     if Path(source).is_file():
         return Path(source)
     try:
@@ -69,29 +69,6 @@ def _fetch(source: str) -> Path:
             "or fetch the file elsewhere and set train.init_checkpoint=FILE with train.init_convention"
         ) from None
     raise HaistaError(f"{source}: no such file of weights; give a .pth, .pkl or .safetensors file, a URL or timm/NAME")
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        is_array = module.split(".")[0] == "numpy" and name in ("ndarray", "dtype", "_reconstruct", "_frombuffer")
-        if is_array or (module, name) in (("collections", "OrderedDict"), ("_codecs", "encode")):
-            return super().find_class(module.replace("numpy.core", "numpy._core"), name)
-        raise pickle.UnpicklingError(f"{module}.{name}")
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.suffix == ".safetensors":
-            return safetensors.torch.load_file(path)
-        if path.suffix == ".pkl":
-            with path.open("rb") as file:
-                return dict(_ArrayUnpickler(file, encoding="latin1").load())
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
-    except Exception as error:  # Each format has its own errors, and a damaged pickle can raise any.
-        raise HaistaError(
-            f"{path}: is damaged, or holds more than tensors and plain data ({type(error).__name__}); "
-            "fetch it again, or save its state dict alone"
-        ) from None
 
 
 def _detectron2_name(key: str) -> str:

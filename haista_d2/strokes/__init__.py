@@ -9,7 +9,7 @@ from .attention import BACKGROUNDS, STROKE, attention_map, stroke_pixels
 from .curvature import curvature_count, curvature_level, curvature_points
 from .outline import mask_box, mask_outline, perimeter, polygon_outline
 from .polyline import cut_strokes, length
-from .simulate import PRESETS, Style, simulate_strokes
+from .simulate import PRESETS, Style, correcting_stroke, simulate_strokes
 
 __all__ = [
     "BACKGROUNDS",
@@ -18,6 +18,7 @@ __all__ = [
     "Style",
     "assistance_level",
     "attention_map",
+    "correcting_stroke",
     "coverage",
     "curvature_count",
     "curvature_level",

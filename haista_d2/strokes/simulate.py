@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
 
 from .curvature import curvature_points, main_rings
-from .outline import closed
-from .polyline import distances, interpolate
+from .outline import closed, perimeter
+from .polyline import densify, distances, interpolate
+from .regions import depth
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,7 @@ def simulate_strokes(
         return []
     count, share, sloppiness = rng.gamma(style.spread**-2, style.spread**2, 3)
     count, share = max(1, round(count * style.strokes)), min(0.9, share * style.coverage)
-    diagonal = np.hypot(*np.ptp(np.concatenate(rings), axis=0))
-    error = sloppiness * np.hypot(style.offset * diagonal, min(_TREMOR, 0.02 * diagonal))
+    error = sloppiness * _error(rings, style.offset)
 
     alongs = [distances(ring) for ring in rings]
     lengths = np.array([along[-1] for along in alongs])
@@ -59,11 +60,43 @@ def simulate_strokes(
         ring, along, total = rings[index], alongs[index], lengths[index]
         corners = along[cdist(curvature_points(ring[:-1]), ring).argmin(axis=1)]
         centres = _centres(corners, total, counts[index], style.at_corners, rng)
-        for start, stop in _spans(centres, total, share * total, rng):
-            at = np.linspace(start, stop, max(5, int((stop - start) / _SPACING)))
-            stroke = interpolate(at % total, along, ring) + _hand(at - start, error, rng)
-            strokes.append(np.clip(stroke, 0, size[::-1]))
+        strokes += [_trace(ring, along, span, error, size, rng) for span in _spans(centres, total, share * total, rng)]
     return strokes
+
+
+def correcting_stroke(
+    outline: Sequence[np.ndarray], mask: np.ndarray, rng: np.random.Generator, offset: float = Style.offset
+) -> np.ndarray:
+    """One stroke on the true outline, where the edge of an H×W mask is farthest from it. `offset` is as in Style."""
+    rings = [densify(closed(ring)) for ring in outline]
+    miss = depth(mask) + np.minimum(depth(~mask, border=False), max(mask.shape))
+    misses = []
+    for ring in rings:
+        x, y = np.clip(ring, 0, np.array(mask.shape[::-1]) - 1).astype(int).T
+        misses.append(uniform_filter1d(miss[y, x], 5, mode="wrap"))
+    ring, miss = max(zip(rings, misses, strict=True), key=lambda pair: pair[1].max())
+    along, worst = distances(ring), miss.argmax()
+    ahead = (along - along[worst]) % along[-1]
+    # The stroke runs each way until the mask is nearly right, or until it is as long as a stroke usually is.
+    right = ahead[miss < 0.3 * miss[worst]]
+    room = np.array([along[-1] - right.max(initial=0), right.min(initial=along[-1])])
+    reach = np.minimum(room, np.minimum(rng.uniform(0.015, 0.06, 2) * perimeter(outline), along[-1] / 2))
+    return _trace(ring, along, along[worst] + reach * [-1, 1], _error(rings, offset), mask.shape, rng)
+
+
+def _error(rings: Sequence[np.ndarray], offset: float) -> float:
+    """What the hand misses the outline by, in pixels."""
+    diagonal = np.hypot(*np.ptp(np.concatenate(rings), axis=0))
+    return np.hypot(offset * diagonal, min(_TREMOR, 0.02 * diagonal))
+
+
+def _trace(
+    ring: np.ndarray, along: np.ndarray, span: np.ndarray, error: float, size: Sequence[int], rng: np.random.Generator
+) -> np.ndarray:
+    """The stroke between two positions on a closed ring, whose own points lie at `along`."""
+    start, stop = span
+    at = np.linspace(start, stop, max(5, int((stop - start) / _SPACING)))
+    return np.clip(interpolate(at % along[-1], along, ring) + _hand(at - start, error, rng), 0, size[::-1])
 
 
 def _centres(corners: np.ndarray, total: float, count: int, at_corners: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,18 +1,18 @@
-"""Which device a run uses, and at what precision."""
+"""Which device a model uses, and at what precision."""
 
 import torch
 
-from ..errors import HaistaError
+from .errors import HaistaError
 
 
-def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is a GPU, and else the CPU."""
+def choose_device(name: str, option: str = "train.device") -> torch.device:
+    """`auto` is CUDA where there is a GPU, and else the CPU. `option` is where the name was given."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name.partition(":")[0] not in ("cpu", "cuda"):
-        raise HaistaError(f"train.device is {name!r}; choose auto, cpu or cuda")
+        raise HaistaError(f"{option} is {name!r}; choose auto, cpu or cuda")
     if name != "cpu" and not torch.cuda.is_available():
-        raise HaistaError(f"train.device is {name!r}, but PyTorch finds no GPU; use train.device=cpu")
+        raise HaistaError(f"{option} is {name!r}, but PyTorch finds no GPU; set it to cpu")
     return torch.device(name)
 
 

@@ -1,0 +1,36 @@
+"""What `segment` and `predict` share: their options, and how they finish."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import HaistaError, some
+
+if TYPE_CHECKING:
+    from ..batch import Outcome
+
+
+def add_batch_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.json")
+    parser.add_argument("--visualize", type=Path, metavar="DIR", help="also draw each image with its masks")
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
+    parser.add_argument("--float32", action="store_true", help="do not compute in 16 bits")
+
+
+def require_output_file(path: Path) -> None:
+    if path.is_dir():
+        raise HaistaError(f"{path}: is a folder; name the file to write")
+
+
+def finish(outcome: "Outcome", output: Path) -> int:
+    """Writes the file, reports, and returns the exit status."""
+    from ..formats import write_psob
+
+    write_psob(output, outcome.content)
+    for error in outcome.errors:
+        print(f"error: {error}", file=sys.stderr)
+    if outcome.empty:
+        print(f"warning: the model found nothing at the strokes of annotation {some(outcome.empty)}", file=sys.stderr)
+    print(f"{output}: masks: {outcome.masks}" + (f", errors: {len(outcome.errors)}" if outcome.errors else ""))
+    return 1 if outcome.errors else 0

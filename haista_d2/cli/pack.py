@@ -1,0 +1,21 @@
+"""Save a run's model as one small safetensors file, without the optimiser's state."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import HaistaError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="RUN_DIR")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.safetensors")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.output.suffix != ".safetensors":
+        raise HaistaError(f"{args.output}: would not be recognised as a model; end its name with .safetensors")
+    from ..checkpoints import pack_model
+
+    pack_model(args.model, args.output)
+    print(f"{args.output}: {args.output.stat().st_size / 1e6:.1f} MB")
+    return 0

@@ -1,0 +1,34 @@
+"""Find objects in new images, with a model that needs no strokes."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import HaistaError
+from .batch_options import add_batch_options, finish, require_output_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="RUN_DIR", help="a run or a checkpoint of an RGB-only model")
+    parser.add_argument("images", type=Path, metavar="IMAGES", help="an image, or a folder with its sub-folders")
+    parser.add_argument("--threshold", type=float, default=0.5, help="the least confidence to keep (default: 0.5)")
+    add_batch_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..formats.images import list_images
+
+    require_output_file(args.output)
+    if not 0 <= args.threshold <= 1:
+        raise HaistaError(f"--threshold: {args.threshold} is no confidence; give a number from 0 to 1")
+    folder, paths = args.images.parent, [args.images]
+    if not args.images.is_file():
+        folder, paths = args.images, [path for path in list_images(args.images) if not path.match("*.masks.jpg")]
+    if not paths:
+        raise HaistaError(f"{args.images}: holds no images; name an image, or a folder of them")
+
+    from ..batch import predict_images
+    from ..predictor import Predictor
+
+    predictor = Predictor(args.model, args.device, not args.float32)
+    predictor.require_detector()
+    return finish(predict_images(predictor, paths, folder, args.threshold, args.visualize), args.output)

@@ -1,0 +1,36 @@
+"""Make a mask for every sketched object of a PSOB file."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import HaistaError
+from .batch_options import add_batch_options, finish, require_output_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="IN.json")
+    parser.add_argument("--images", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--model", type=Path, metavar="RUN_DIR", help="a run or a checkpoint (default: the bundled one)"
+    )
+    add_batch_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..formats import read_psob
+
+    require_output_file(args.output)
+    if not args.images.is_dir():
+        raise HaistaError(f"--images: {args.images} is not a folder; name the one that holds the images")
+    file = read_psob(args.file, strict=False)
+    if not file.has_strokes:
+        cause = file.errors[0] if file.errors else "no annotation has strokes; add some, or run `haista simulate`"
+        raise HaistaError(f"{args.file}: {cause}")
+    if file.errors and args.output.exists() and args.output.samefile(args.file):
+        raise HaistaError(f"{args.file}: {file.errors[0]}. Writing over the file would lose that; name another output")
+
+    from ..batch import segment_file
+    from ..predictor import Predictor
+
+    predictor = Predictor(args.model, args.device, not args.float32)
+    return finish(segment_file(predictor, file, args.images, args.visualize), args.output)

@@ -1,0 +1,38 @@
+"""Add SAM 2.1's finer masks to a COCO file, to train the zoom model on."""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..errors import HaistaError
+from .batch_options import require_output_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="IN.json")
+    parser.add_argument("--images", type=Path, required=True, metavar="DIR")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.json")
+    parser.add_argument(
+        "--teacher", default="facebook/sam2.1-hiera-tiny", metavar="NAME", help="on the hub, or a folder"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..formats import read_psob, write_psob
+
+    require_output_file(args.output)
+    file = read_psob(args.file)
+    if args.output.exists() and args.output.samefile(args.file):
+        raise HaistaError(f"{args.output}: would lose the masks that SAM's replace; write to another file")
+    if not find_spec("transformers"):
+        raise HaistaError("SAM 2.1 needs transformers; run `pip install transformers`")
+
+    from ..devices import choose_device, choose_precision
+    from ..zoom.sam import Sam
+    from ..zoom.teacher import sharpen_file
+
+    device = choose_device("auto")
+    content = sharpen_file(file, args.images, Sam(args.teacher, device, choose_precision(device)))
+    write_psob(args.output, content)
+    print(f"{args.output}: {len(content['annotations'])} masks, from {len(file.annotations)}")
+    return 0
