@@ -45,11 +45,12 @@ class Target:
         )
 
 
-def parser(description: str) -> argparse.ArgumentParser:
+def parser(description: str, model: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("file", help="a PSOB file with masks and strokes")
     parser.add_argument("images")
-    parser.add_argument("--model", help="a run (default: the bundled model)")
+    if model:
+        parser.add_argument("--model", help="a run (default: the bundled model)")
     return parser
 
 

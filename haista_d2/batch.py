@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from .errors import HaistaError
 from .formats import AnnotationFile, masks, read_image
-from .formats.images import image_name
+from .formats.images import PICTURE_SUFFIX, image_name
 from .formats.pictures import save_side_by_side
 from .formats.psob import Entry, Id, get_strokes
 from .predictor import Predictor
@@ -80,7 +80,7 @@ def predict_images(
         images.append({"id": number, "file_name": name, "height": image.shape[0], "width": image.shape[1]})
         for result in results:
             ids = {"id": len(annotations) + 1, "image_id": number, "category_id": category_ids[result.category]}
-            annotations.append(ids | _fields(result))
+            annotations.append(ids | {"iscrowd": 0} | _fields(result))
         if pictures:
             _draw(pictures, number, path, image, [], results, [result.category for result in results])
     outcome.masks = len(annotations)
@@ -107,4 +107,4 @@ def _draw(
     """The number keeps photos of one name apart, and keeps a picture from replacing its own photo."""
     labels = [f"{result.category or name} {result.score:.2f}" for name, result in zip(names, results, strict=True)]
     shown = (result.patch.full(result.size) for result in results)
-    save_side_by_side(folder / f"{number:04d}_{photo.stem[:60]}.masks.jpg", image, strokes, shown, labels)
+    save_side_by_side(folder / f"{number:04d}_{photo.stem[:60]}{PICTURE_SUFFIX}", image, strokes, shown, labels)

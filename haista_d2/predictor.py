@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .checkpoints import BUNDLED, read_model
 from .devices import choose_device, choose_precision
 from .errors import HaistaError
+from .strokes.regions import Patch
 from .zoom.inputs import checked_image, checked_mask, checked_strokes
 from .zoom.model import ZoomModel
 from .zoom.result import Result
@@ -52,7 +53,7 @@ class Predictor:
         """A Mask R-CNN takes no previous mask, so the bundled model makes its corrections."""
         return ZoomModel.described(*read_model(BUNDLED), self.device, self.precision)
 
-    def segment(self, image: ArrayLike, strokes: Sequence[ArrayLike], mask: ArrayLike | None = None) -> Result:
+    def segment(self, image: ArrayLike, strokes: Sequence[ArrayLike], mask: ArrayLike | Patch | None = None) -> Result:
         """One object's mask.
 
         Args:

@@ -159,3 +159,16 @@ def sketched_file(folder):
             {"points": np.ravel(points).tolist()} for points in zip(sides[0], corners, sides[1], strict=True)
         ]
     return dump(folder / "data.json", content)
+
+
+def stored_objects(store, image_id=1):
+    return [row["value"] for row in store.objects(image_id)]
+
+
+def rle_mask(rle):
+    return coco_mask.decode(rle).astype(bool)
+
+
+def mask_rle(mask):
+    rle = coco_mask.encode(np.asfortranarray(mask, np.uint8))
+    return {"size": rle["size"], "counts": rle["counts"].decode()}

@@ -1,4 +1,4 @@
-"""The zoom model from an ImageNet ResNet-18: the recipe of the bundled weights."""
+"""The first stage of the bundled weights: from an ImageNet ResNet-18, on the widest range of hands."""
 
 from detectron2.config import LazyCall as L
 from fvcore.common.param_scheduler import LinearParamScheduler
@@ -34,10 +34,14 @@ dataloader.train.mapper = L(ZoomMapper)(
     style="any",
     # The chance that an object's stored strokes are used, if it has any.
     stored=0.5,
+    # From 0 to 1: scales the chances of sparse, sloppy and dotted sketches, and of turned crops.
+    unusual=1.0,
+    # The shares of pasted samples that are moved objects, partly hidden ones and generated thin shapes.
+    pasting=[0.4, 0.25, 0.35],
     # Megabytes of decoded objects that each process keeps.
     cache=2000,
 )
-# Here a batch is objects, and copy_paste is the chance that one is moved, partly hidden, or a generated thin shape.
+# Here a batch is objects, and copy_paste is the chance that one is pasted together.
 dataloader.train.update(total_batch_size=26, copy_paste=0.35, num_workers=0)
 # The style is used only if the file has no strokes at all.
 dataloader.test.mapper = L(ZoomMapper)(is_train=False, style="test")
@@ -47,8 +51,9 @@ dataloader.evaluator = L(IoUEvaluator)(
 
 optimizer.lr = 1.3e-3
 optimizer.params.resnet_factor = 0.12
-lr_multiplier.update(scheduler=L(LinearParamScheduler)(start_value=1.0, end_value=0.0), warmup_length=0.02)
+# The second stage takes the rate on down to 0.
+lr_multiplier.update(scheduler=L(LinearParamScheduler)(start_value=1.0, end_value=6 / 11), warmup_length=0.044)
 
-train.update(init_checkpoint="timm/resnet18.tv_in1k", epochs=None, default_iter=11000, clip_gradients=2.0)
+train.update(init_checkpoint="timm/resnet18.tv_in1k", epochs=None, default_iter=5000, clip_gradients=2.0)
 train.checkpointer.period = 500
 train.output_dir = "output/zoom_from_imagenet"

@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
         raise HaistaError(f"--threshold: {args.threshold} is no confidence; give a number from 0 to 1")
     folder, paths = args.images.parent, [args.images]
     if not args.images.is_file():
-        folder, paths = args.images, [path for path in list_images(args.images) if not path.match("*.masks.jpg")]
+        folder, paths = args.images, [args.images / name for name in list_images(args.images)]
     if not paths:
         raise HaistaError(f"{args.images}: holds no images; name an image, or a folder of them")
 

@@ -15,6 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--teacher", default="facebook/sam2.1-hiera-tiny", metavar="NAME", help="on the hub, or a folder"
     )
+    parser.add_argument(
+        "--keep", type=float, default=1, metavar="SHARE", help="of the sharpened masks, to keep as well"
+    )
+    parser.add_argument("--found", type=float, default=0.33, metavar="SHARE", help="of the other things that SAM finds")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,7 +36,9 @@ def run(args: argparse.Namespace) -> int:
     from ..zoom.teacher import sharpen_file
 
     device = choose_device("auto")
-    content = sharpen_file(file, args.images, Sam(args.teacher, device, choose_precision(device)))
+    content = sharpen_file(
+        file, args.images, Sam(args.teacher, device, choose_precision(device)), args.keep, args.found
+    )
     write_psob(args.output, content)
     print(f"{args.output}: {len(content['annotations'])} masks, from {len(file.annotations)}")
     return 0

@@ -64,7 +64,7 @@ def thin_shape(side: int, rng: np.random.Generator) -> np.ndarray:
 def damage(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The mask with a piece missing, a piece too many, or its gaps filled."""
     x0, y0, x1, y1 = mask_box(mask)
-    extent, canvas = max(x1 - x0, y1 - y0), mask.astype(np.uint8)
+    extent, canvas = max(x1 - x0, y1 - y0), mask.astype(np.uint8, order="C")
     edge = np.argwhere(mask & ~cv2.erode(canvas, np.ones((3, 3))).view(bool))
     if not len(edge):
         return mask

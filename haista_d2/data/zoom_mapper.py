@@ -48,13 +48,25 @@ class ZoomMapper:
     Args:
         style: how objects are sketched: a preset of the simulator, `any` hand, or None for stored strokes alone.
         stored: the chance that an object's stored strokes are used, where `style` could simulate others.
+        unusual: from 0 to 1, scales the chances of sparse, sloppy and dotted sketches, and of turned crops.
+        pasting: the shares of pasted samples that are moved objects, partly hidden ones and generated thin shapes.
         cache: megabytes of objects that each process keeps decoded.
     """
 
-    def __init__(self, is_train: bool, *, style: str | None = "any", stored: float = 0.5, cache: float = 2000) -> None:
+    def __init__(
+        self,
+        is_train: bool,
+        *,
+        style: str | None = "any",
+        stored: float = 0.5,
+        unusual: float = 1.0,
+        pasting: Sequence[float] = (0.4, 0.25, 0.35),
+        cache: float = 2000,
+    ) -> None:
         if style is not None:
             require_choice("style", style, [*PRESETS, "any"] if is_train else list(PRESETS))
         self.is_train, self.style, self.stored = is_train, style, stored
+        self.unusual, self.pasting = unusual, np.divide(pasting, sum(pasting))
         self._room = cache * 1e6
         self._cuts: dict[tuple[str, Id], _Cut] = {}
 
@@ -73,7 +85,7 @@ class ZoomMapper:
         strokes = cut.strokes
         if self.style and not (strokes and rng.random() < self.stored):
             if donor is not None:
-                cut = _pasted(cut, self._cut(donor), rng)
+                cut = _pasted(cut, self._cut(donor), str(rng.choice(["moved", "hidden", "shape"], p=self.pasting)), rng)
             elif rng.random() < 0.13:
                 cut = _shrunk(cut, 8 * 6 ** rng.random())
             strokes = []
@@ -81,13 +93,13 @@ class ZoomMapper:
             return None
         outline = cut.outline or mask_outline(cut.mask)
         if self.style == "any":
-            strokes = strokes or any_sketch(outline, cut.mask.shape, rng)
+            strokes = strokes or any_sketch(outline, cut.mask.shape, rng, self.unusual)
         elif self.style:
             strokes = strokes or simulate_strokes(outline, cut.mask.shape, PRESETS[self.style], rng)
         if not strokes:
             return None
-        image = _recoloured(cut.image, rng)
-        return {"image": image, "mask": cut.mask, "outline": outline, "strokes": strokes, "turn": _any_turn(rng)}
+        image, turn = _recoloured(cut.image, rng), _any_turn(rng, self.unusual)
+        return {"image": image, "mask": cut.mask, "outline": outline, "strokes": strokes, "turn": turn}
 
     def _cut(self, record: Record) -> _Cut:
         key = record["file_name"], record["annotations"][0]["id"]
@@ -125,8 +137,7 @@ def _shrunk(cut: _Cut, extent: float) -> _Cut:
     return _Cut(image, mask > 127, [ring * scale for ring in cut.outline], [stroke * scale for stroke in cut.strokes])
 
 
-def _pasted(cut: _Cut, donor: _Cut, rng: np.random.Generator) -> _Cut:
-    kind = rng.choice(["moved", "hidden", "shape"], p=[0.4, 0.25, 0.35])
+def _pasted(cut: _Cut, donor: _Cut, kind: str, rng: np.random.Generator) -> _Cut:
     size = cut.mask.shape
     if kind == "moved":
         backdrop = cutouts.texture(donor.image, size, rng, 0.7)
@@ -158,6 +169,7 @@ def _recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.transform(image, np.column_stack([gains * mix, np.full(3, (1 - contrast) * 110 + rng.normal(0, 14))]))
 
 
-def _any_turn(rng: np.random.Generator) -> np.ndarray:
-    angle = rng.choice([0, rng.normal(0, 0.25), rng.uniform(0, 2 * np.pi)], p=[0.4, 0.45, 0.15])
+def _any_turn(rng: np.random.Generator, unusual: float) -> np.ndarray:
+    chances = [1 - 0.6 * unusual, 0.45 * unusual, 0.15 * unusual]
+    angle = rng.choice([0, rng.normal(0, 0.25), rng.uniform(0, 2 * np.pi)], p=chances)
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * [rng.choice([-1, 1]), 1]

@@ -24,7 +24,12 @@ _LEAST = {
     "dataloader.train.total_batch_size": 1,
     "dataloader.train.num_workers": 0,
 }
-_CHANCES = ("dataloader.train.copy_paste", "dataloader.train.mapper.sketch_all")
+_CHANCES = (
+    "dataloader.train.copy_paste",
+    *(f"dataloader.train.mapper.{key}" for key in ("sketch_all", "stored", "unusual")),
+    "model.large_share",
+    "model.corrections",
+)
 
 
 def check_config(name: str | Path, cfg: DictConfig, options: dict[str, DictConfig]) -> None:

@@ -15,11 +15,9 @@ from tabulate import tabulate
 from ..formats import masks
 from ..formats.atomic import write_text
 from ..formats.pictures import save_side_by_side
-from ..strokes.regions import iou
+from ..strokes.regions import iou, size_name
 
 logger = logging.getLogger(__name__)
-
-_SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 
 
 class IoUEvaluator(DatasetEvaluator):
@@ -65,8 +63,8 @@ class IoUEvaluator(DatasetEvaluator):
         if self._output_dir:
             write_text(Path(self._output_dir, "zoom_instances_results.json"), json.dumps(rows))
         overlap, score, area = (np.array([row[key] for row in rows]) for key in ("iou", "score", "true_area"))
-        chosen = {f"IoU-{name}": (low <= area) & (area < high) for name, (low, high) in _SIZES.items()}
-        values = {"IoU": overlap} | {name: overlap[which] for name, which in chosen.items() if which.any()}
+        sizes = np.array([size_name(pixels) for pixels in area])
+        values = {"IoU": overlap} | {f"IoU-{name}": overlap[sizes == name] for name in np.unique(sizes)[::-1]}
         values["score_error"] = np.abs(score - overlap)
         results = {name: 100 * float(value.mean()) for name, value in values.items()}
         logger.info(f"Results for {len(rows)} objects:\n" + tabulate([results], "keys", "pipe", floatfmt=".2f"))

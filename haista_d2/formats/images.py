@@ -1,5 +1,6 @@
 """The one image reader. Pixels, sizes and coordinates all refer to the image as displayed, after EXIF rotation."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,9 @@ from ..errors import HaistaError
 
 pi_heif.register_heif_opener()
 
-_SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+PICTURE_SUFFIX = ".masks.jpg"  # of what --visualize draws
+EXPORT_MARKER = ".haista-export"  # a file in a folder that `haista export` wrote
+_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
 @contextmanager
@@ -22,13 +25,22 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             yield image
-    except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except HaistaError:
+        raise
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise HaistaError(f"{path}: cannot read this image ({error}); replace it or take it out") from None
 
 
-def read_image(path: str | Path, annotated: tuple[int, int] | None = None) -> np.ndarray:
-    """H×W×3 uint8 RGB. Transparent pixels show white. An image of another (H, W) than `annotated` is refused."""
+def read_image(path: str | Path, annotated: tuple[int, int] | None = None, preview: int = 0) -> np.ndarray:
+    """H×W×3 uint8 RGB. Transparent pixels show white.
+
+    Args:
+        annotated: the (H, W) that the image must have.
+        preview: lets a JPEG come sooner and smaller, with sides of this many pixels at least.
+    """
     with _opened(path) as image:
+        if preview:
+            image.draft(None, (preview, preview))
         ImageOps.exif_transpose(image, in_place=True)
         require_size(path, image.size[::-1], annotated or image.size[::-1])
         if image.mode == "F":
@@ -49,6 +61,14 @@ def read_header(path: str | Path) -> tuple[tuple[int, int], bool]:
         return (image.size if swapped else image.size[::-1]), orientation in range(2, 9)
 
 
+def is_plain(path: str | Path) -> bool:
+    """Whether any program will read the same pixels from the file as `read_image` does."""
+    with _opened(path) as image:
+        simple = image.mode in ("RGB", "L") and not image.has_transparency_data
+        named = Path(path).suffix.lower() in {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}.get(image.format or "", ())
+    return simple and named and not read_header(path)[1]
+
+
 def require_size(path: str | Path, found: tuple[int, ...], annotated: tuple[int, int]) -> None:
     """Refuses an image whose (H, W) is not the one that its annotations were made on."""
     if found == annotated:
@@ -66,10 +86,19 @@ def image_name(image: dict[str, Any]) -> str:
     return "/".join(image["coco_url"].split("/")[-2:])
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The images in a folder and below it, by name, without hidden files."""
-    paths = (path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
-    return sorted(path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+def is_image_name(name: str) -> bool:
+    """Whether a file's name is that of a photo, and not of a hidden file or of a picture of masks."""
+    return name.lower().endswith(_SUFFIXES) and not name.startswith(".") and not name.endswith(PICTURE_SUFFIX)
+
+
+def list_images(folder: Path) -> list[str]:
+    """The sorted relative paths of the photos in a folder and below it. Hidden folders and exports are passed over."""
+    names = []
+    for root, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and not Path(root, name, EXPORT_MARKER).exists()]
+        prefix = "".join(f"{part}/" for part in Path(root).relative_to(folder).parts)
+        names += [prefix + name for name in files if is_image_name(name)]
+    return sorted(names)
 
 
 def find_image(image: dict[str, Any], folder: Path) -> Path | None:

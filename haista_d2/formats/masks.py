@@ -83,6 +83,19 @@ def decode(segmentation: Segmentation, size: tuple[int, int]) -> np.ndarray:
     return coco_mask.decode(to_rle(segmentation, size)).view(bool)
 
 
+def decode_patch(segmentation: Segmentation, size: tuple[int, int]) -> Patch:
+    """The same as a patch, at a cost that follows the object's size."""
+    rle = to_rle(segmentation, size)
+    x, y, width, height = coco_mask.toBbox(rle).astype(int).tolist()
+    counts = rle["counts"]
+    edges = np.cumsum(_decompress(counts if isinstance(counts, str) else counts.decode()))
+    # A run that passes from one column to the next makes the box as high as the image, so runs stay whole.
+    columns, rows = np.divmod(edges[: len(edges) // 2 * 2], size[0])
+    places = ((columns - x) * height + np.maximum(rows - y, 0)).clip(0, width * height)
+    lengths = np.diff(places, prepend=0, append=width * height)
+    return Patch(np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(width, height).T, x, y)
+
+
 def encode(mask: np.ndarray) -> dict[str, Any]:
     """An H×W mask as compressed RLE, ready for JSON."""
     rle = coco_mask.encode(np.asfortranarray(mask, np.uint8))
@@ -91,8 +104,9 @@ def encode(mask: np.ndarray) -> dict[str, Any]:
 
 def encode_patch(patch: Patch, size: tuple[int, int]) -> dict[str, Any]:
     """The same for a patch of an image of (H, W), at a cost that follows the patch's size."""
-    changes = np.diff(patch.pixels, axis=0, prepend=False, append=False)
-    rows, columns = np.divmod(np.flatnonzero(changes), max(1, changes.shape[1]))
+    pixels, width = patch.pixels, max(1, patch.pixels.shape[1])
+    top, inner, foot = map(np.flatnonzero, (pixels[:1], pixels[1:] != pixels[:-1], pixels[-1:]))
+    rows, columns = np.divmod(np.concatenate([top, inner + width, foot + pixels.size]), width)
     # A run that ends at the foot of a column and one that starts at the head of the next are one run.
     places, times = np.unique((columns + patch.x) * size[0] + rows + patch.y, return_counts=True)
     places = places[(times == 1) & (places < size[0] * size[1])]
@@ -110,7 +124,7 @@ def model_fields(patch: Patch, size: tuple[int, int]) -> dict[str, Any]:
     """What an annotation holds of a mask that a model made, in an image of (H, W)."""
     rle = encode_patch(patch, size)
     area, box = area_and_box(rle, size)
-    return {"segmentation": rle, "area": area, "bbox": box, "iscrowd": 0, "mask_source": "model"}
+    return {"segmentation": rle, "area": area, "bbox": box, "mask_source": "model"}
 
 
 def outline(segmentation: Segmentation, size: tuple[int, int]) -> list[np.ndarray]:

@@ -75,13 +75,18 @@ class AnnotationFile:
 
     def found_images(self, folder: str | Path) -> dict[Id, Path]:
         """The file of each image that is in the folder."""
-        paths = {key: path for key, image in self.images.items() if (path := find_image(image, Path(folder)))}
-        names: dict[Path, str] = {}
+        return self.without_namesakes({key: find_image(image, Path(folder)) for key, image in self.images.items()})
+
+    def without_namesakes(self, paths: dict[Id, Path | None]) -> dict[Id, Path]:
+        """The images that have a file. Where several names lead to one, only the longest that it ends with has it."""
+        names = defaultdict(set)
         for key, path in paths.items():
-            name = image_name(self.images[key])
-            if names.setdefault(path, name) != name:
-                raise HaistaError(f"{self.path}: {names[path]} and {name} both lead to {path}; name the folder above")
-        return paths
+            names[path].add(image_name(self.images[key]))
+        for path, rivals in names.items():
+            if path and len(rivals) > 1:
+                whole = [name for name in rivals if path.absolute().as_posix().endswith(f"/{name.lstrip('/')}")]
+                names[path] = set(sorted(whole, key=len)[-1:])
+        return {key: path for key, path in paths.items() if path and image_name(self.images[key]) in names[path]}
 
 
 def id_order(key: Id) -> tuple[bool, Id]:
@@ -94,15 +99,19 @@ def get_strokes(annotation: Entry) -> list[np.ndarray]:
     return [np.reshape(stroke["points"], (-1, 2)).astype(float) for stroke in annotation.get("strokes") or []]
 
 
-def read_psob(path: str | Path, strict: bool = True) -> AnnotationFile:
-    """Reads a COCO, LVIS or PSOB file. A broken entry is an error, or with `strict` off is listed and left out."""
+def read_json(path: str | Path, content: bytes | None = None) -> Any:
+    """The JSON of a file, or of its `content` where that is at hand."""
     try:
-        content = json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).read_bytes() if content is None else content)
     except OSError as error:
         raise HaistaError(f"{path}: {error.strerror}; give the path of a COCO or LVIS file") from None
     except (ValueError, RecursionError) as error:
         raise HaistaError(f"{path}: not valid JSON ({error}); export it again, as UTF-8") from None
-    file = _parse(Path(path), content)
+
+
+def read_psob(path: str | Path, strict: bool = True) -> AnnotationFile:
+    """Reads a COCO, LVIS or PSOB file. A broken entry is an error, or with `strict` off is listed and left out."""
+    file = parse_psob(Path(path), read_json(path))
     if strict and file.errors:
         more = f" (`haista check` lists {len(file.errors) - 1} more)" if len(file.errors) > 1 else ""
         raise HaistaError(f"{path}: {file.errors[0]}{more}")
@@ -115,7 +124,8 @@ def write_psob(path: str | Path, content: Entry) -> None:
     write_text(path, json.dumps(content | {"info": info}, separators=(",", ":")))
 
 
-def _parse(path: Path, content: Any) -> AnnotationFile:
+def parse_psob(path: Path, content: Any) -> AnnotationFile:
+    """Checks the JSON of the file at `path`. Broken entries are listed in `errors`, and left out."""
     if not isinstance(content, dict) or not isinstance(content.get("images"), list):
         raise HaistaError(f"{path}: has no list of images, so it is not a COCO or LVIS file; export it as COCO")
     info = content.get("info") or {}

@@ -30,15 +30,15 @@ def mask_box(mask: np.ndarray) -> tuple[int, int, int, int]:
     return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
-def mask_outline(mask: np.ndarray) -> list[np.ndarray]:
-    """The rings between the true and the false pixels of an H×W mask."""
+def mask_outline(mask: np.ndarray, tolerance: float = _STAIRCASE) -> list[np.ndarray]:
+    """The rings between the true and the false pixels of an H×W mask, to within `tolerance` pixels."""
     x0, y0, x1, y1 = mask_box(mask)
     x, y = np.meshgrid(np.arange(x0 - 0.5, x1 + 1), np.arange(y0 - 0.5, y1 + 1), copy=False)
     lines = contourpy.contour_generator(x, y, np.pad(mask[y0:y1, x0:x1], 1), line_type="Separate").lines(0.5)
     rings = []
     for line in map(np.asarray, lines):
         simple = shapely.get_coordinates(
-            shapely.simplify(shapely.linestrings(line), _STAIRCASE, preserve_topology=False)
+            shapely.simplify(shapely.linestrings(line), tolerance, preserve_topology=False)
         )
         # A ring around a pixel or two would collapse.
         rings.append((simple if len(simple) > 4 else line)[:-1])

@@ -13,6 +13,11 @@ def iou(first: np.ndarray, second: np.ndarray) -> float:
     return int(np.count_nonzero(first & second)) / max(1, int(np.count_nonzero(first | second)))
 
 
+def size_name(area: float) -> str:
+    """COCO's name for an object of that many pixels."""
+    return "small" if area < 32**2 else "medium" if area < 96**2 else "large"
+
+
 def depth(mask: np.ndarray, border: bool = True) -> np.ndarray:
     """Each pixel's distance to the nearest false one. With `border`, all around the image counts as false."""
     padded = np.pad(mask, 1, constant_values=not border).view(np.uint8)
@@ -55,14 +60,23 @@ class Patch:
         x0, y0, x1, y1 = mask_box(self.pixels)
         return Patch(self.pixels[y0:y1, x0:x1], self.x + x0, self.y + y0)
 
+    def window(self, box: Sequence[int]) -> np.ndarray:
+        """A view of the pixels in a box (x0, y0, x1, y1) that is empty or lies within this patch's."""
+        return self.pixels[box[1] - self.y :, box[0] - self.x :][: box[3] - box[1], : box[2] - box[0]]
+
     def within(self, box: Sequence[int]) -> np.ndarray:
-        """The mask's pixels in any window (x0, y0, x1, y1), as a new array."""
-        result = np.zeros((box[3] - box[1], box[2] - box[0]), bool)
-        (x0, y0), (x1, y1) = np.maximum(box[:2], self.box[:2]), np.minimum(box[2:], self.box[2:])
-        if x1 > x0 and y1 > y0:
-            shared = self.pixels[y0 - self.y : y1 - self.y, x0 - self.x : x1 - self.x]
-            result[y0 - box[1] : y1 - box[1], x0 - box[0] : x1 - box[0]] = shared
-        return result
+        """The mask's pixels in any box, as a new array."""
+        result = Patch(np.zeros((box[3] - box[1], box[2] - box[0]), bool), *box[:2])
+        shared = [*map(max, box[:2], self.box[:2]), *map(min, box[2:], self.box[2:])]
+        if shared[2] > shared[0] and shared[3] > shared[1]:
+            result.window(shared)[:] = self.window(shared)
+        return result.pixels
+
+    def widened(self, others: Sequence["Patch"]) -> "Patch":
+        """A copy whose window also holds those of the others."""
+        boxes = np.array([patch.box for patch in (self, *others) if patch.pixels.size] or [self.box])
+        box = [*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()]
+        return Patch(self.within(box), *box[:2])
 
     def full(self, size: tuple[int, ...]) -> np.ndarray:
         """The mask of a whole photo of (H, W)."""

@@ -66,6 +66,9 @@ class Frame:
     def resized(self, side: int) -> "Frame":
         return Frame(np.diag([side / self.side, side / self.side, 1]) @ self.matrix, side)
 
+    def mirrored(self) -> "Frame":
+        return Frame(_shift(self.side, 0) @ np.diag([-1, 1, 1]) @ self.matrix, self.side)
+
     def points(self, points: np.ndarray) -> np.ndarray:
         """N×2 points of the photo in the crop."""
         return _apply(self.matrix, points)
@@ -111,7 +114,11 @@ class Frame:
             return Patch.empty()
         # As bytes, because a large object's logits would take four times the memory and the time.
         levels = np.clip(logits * 16 + 128, 0, 255).astype(np.uint8)
-        return Patch(_warp(levels, _shift(-x0, -y0) @ self.inverse, (x1 - x0, y1 - y0), (0,)) > 127, x0, y0).trimmed()
+        # Plain enlarging is several times faster than warping, so it does most of the work on a large object.
+        zoom = max(1, int(self.extent / self.side / 3))
+        matrix = np.diag([1 / zoom, 1 / zoom, 1]) @ _shift(-x0, -y0) @ self.inverse
+        levels = _warp(levels, matrix, (-((x0 - x1) // zoom), -((y0 - y1) // zoom)), (0,))
+        return Patch(cv2.resize(levels, None, fx=zoom, fy=zoom)[: y1 - y0, : x1 - x0] > 127, x0, y0).trimmed()
 
 
 def box_corners(box: Sequence[float] | np.ndarray) -> np.ndarray:

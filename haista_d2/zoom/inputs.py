@@ -60,6 +60,8 @@ def _checked_stroke(stroke: Any, number: int, size: tuple[int, int]) -> np.ndarr
 
 
 def checked_mask(mask: Any, size: tuple[int, int]) -> Patch:
+    if isinstance(mask, Patch):
+        return mask.trimmed()
     pixels = np.asarray(mask)
     if pixels.shape != size:
         raise HaistaError(f"the mask has shape {pixels.shape}; give the image's H×W, {size}")

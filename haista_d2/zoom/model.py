@@ -4,7 +4,7 @@ DEXTR (Maninis et al., 2018) segments a crop around four clicks in this way.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,18 @@ from torch import nn
 from ..errors import HaistaError
 from ..strokes import mask_box
 from ..strokes.regions import Patch
-from .correction import corrected, wanted_changes
 from .frame import UPRIGHT, Frame, box_corners
 from .network import STRIDE, ZoomNetwork
 from .result import Result
+from .touched import corrected, wanted_changes, without_strays
 from .view import Answer, View
 
 Sketch = Sequence[np.ndarray]  # one object's strokes
 
 _MARGIN = 0.1  # around a known mask, over its extent
+_LARGE = 200  # pixels of the photo: a frame under this gains nothing from more than the small side
 _GROWTHS = 3  # how often a frame is widened because the mask runs out of it
+_SURE, _SURE_LARGE = 0.8, 0.92  # estimated IoU. Most objects are small, and should not wait for a third look.
 _BATCH = 8 * 128**2  # pixels
 
 
@@ -31,7 +33,7 @@ class ZoomModel(nn.Module):
     """
     Args:
         first_side: of the crop around the strokes, in pixels.
-        small_side, large_side: the closer look has about the photo's own resolution, between these two.
+        small_side, large_side: the closer look grows with the object, between these two.
         stroke_width: on the attention map, in pixels of the crop.
     """
 
@@ -57,21 +59,37 @@ class ZoomModel(nn.Module):
         """Each sketched object's mask, in an H×W×3 uint8 RGB image."""
         size = image.shape[:2]
         answers = self.answer([View(image, one, Frame.on_strokes(one, size, self.first_side)) for one in sketches])
-        pending = list(range(len(sketches)))
-        for _ in range(1 + _GROWTHS):
-            frames = [self.closer_frame(sketches[index], answers[index].reach()) for index in pending]
-            views = [View(image, sketches[i], frame, answers[i]) for i, frame in zip(pending, frames, strict=True)]
-            for index, answer in zip(pending, self.answer(views), strict=True):
+
+        def look_again(wanted: Callable[[Answer], bool], side: int | None = None) -> None:
+            indices = [index for index, answer in enumerate(answers) if wanted(answer)]
+            frames = {index: self.closer_frame(sketches[index], answers[index].reach()) for index in indices}
+            views = [View(image, sketches[i], one.resized(side or one.side), answers[i]) for i, one in frames.items()]
+            for index, answer in zip(indices, self.answer(views), strict=True):
                 answers[index] = answer
-            pending = [index for index in pending if answers[index].cut_sides().any()]
-        return [Result(answer.frame.paste(answer.logits, size), size, answer.score) for answer in answers]
+
+        # Small crops find how far the object reaches, before a large one is spent on its edge.
+        for _ in range(_GROWTHS - 1):
+            look_again(Answer.is_cut, self.small_side)
+        look_again(lambda _: True)
+        look_again(Answer.is_cut)
+
+        # Where the network is unsure, the mirror image gives a second opinion. A stroke or two leave too much open.
+        sure = [answer.score >= (_SURE if answer.frame.extent < _LARGE else _SURE_LARGE) for answer in answers]
+        unsure = [index for index, sketch in enumerate(sketches) if not sure[index] and len(sketch) > 2]
+        views = [View(image, sketches[index], answers[index].frame.mirrored(), answers[index]) for index in unsure]
+        for index, other in zip(unsure, self.answer(views), strict=True):
+            answers[index] = answers[index].averaged(other)
+        return [
+            Result(answer.frame.paste(without_strays(answer, sketch), size), size, answer.score)
+            for answer, sketch in zip(answers, sketches, strict=True)
+        ]
 
     def correct(self, image: np.ndarray, sketch: Sketch, mask: Patch) -> Result:
         """The mask, changed only where the strokes say that it is wrong."""
         points = box_corners(mask.box)
         for _ in range(1 + _GROWTHS):
             whole = self.answer([View(image, sketch, self.closer_frame(sketch, points), mask)])[0]
-            if not whole.cut_sides().any():
+            if not whole.is_cut():
                 break
             points = np.concatenate([points, whole.reach()])
         answer, where = whole, wanted_changes(whole, sketch, mask)
@@ -87,7 +105,7 @@ class ZoomModel(nn.Module):
     def closer_frame(self, sketch: Sketch, points: np.ndarray, turn: np.ndarray = UPRIGHT) -> Frame:
         """The frame on the strokes and on N×2 further points."""
         frame = Frame.around(np.concatenate([*sketch, points]), _MARGIN, self.small_side, turn)
-        return frame.resized(int(np.clip(32 * round(frame.extent / 32), self.small_side, self.large_side)))
+        return frame if frame.extent < _LARGE else frame.resized(min(32 * round(frame.extent / 32), self.large_side))
 
     @torch.inference_mode()
     def answer(self, views: Sequence[View]) -> list[Answer]:

@@ -3,6 +3,8 @@
 It has no batch norms. The ResNet's are folded into its filters, so any batch of any crop size trains alike.
 """
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -114,6 +116,8 @@ class ZoomNetwork(nn.Module):
         return logits, self.iou_predictor(summary)[:, 0].float() - (3 * doubt / area).log()
 
 
+@cache
+@torch.inference_mode(False)
 def _place_codes(side: int) -> Tensor:
     """side²×(4 × _WAVES) sines and cosines of each token's place, as a fraction of the crop whatever its size."""
     angles = ((torch.arange(side) + 0.5) / side * torch.pi)[:, None] * torch.arange(1, _WAVES + 1)

@@ -19,8 +19,13 @@ _AGREEMENT = 0.7  # IoU with the polygon. Below it, SAM has found another object
 _PROBES = 6  # points in a photo at which to look for objects that have no mask
 
 
-def sharpen_file(file: AnnotationFile, folder: Path, sam: Sam) -> Entry:
-    """The file's content with SAM's masks added. Half of the masks that were sharpened also stay as they were."""
+def sharpen_file(file: AnnotationFile, folder: Path, sam: Sam, keep: float = 1.0, found: float = 1.0) -> Entry:
+    """The file's content with SAM's masks added.
+
+    Args:
+        keep: the share of the sharpened masks that also stay as they were.
+        found: the share to add of the other things that SAM finds.
+    """
     paths = file.image_paths(folder)
     other = {"id": _next_id(file.categories), "name": "found by SAM"}
     annotations: list[Entry] = []
@@ -38,10 +43,12 @@ def sharpen_file(file: AnnotationFile, folder: Path, sam: Sam) -> Entry:
                     sharp = sharpen(sam, mask, rng)
             if sharp is not None:
                 made.append((sharp, entry["category_id"]))
-            if sharp is None or seeded(0, entry["id"]).random() >= 0.5:
+            if sharp is None or seeded(0, entry["id"]).random() >= 1 - keep:
                 annotations.append(entry)
-        for mask, category in made + [(mask, other["id"]) for mask in discover(sam, known, rng)]:
-            ids = {"id": key, "image_id": image_id, "category_id": category}
+        others = enumerate(discover(sam, known, rng))
+        made += [(mask, other["id"]) for place, mask in others if seeded(0, image_id, place).random() < found]
+        for mask, category in made:
+            ids = {"id": key, "image_id": image_id, "category_id": category, "iscrowd": 0}
             annotations.append(ids | masks.model_fields(Patch(mask), size))
             key += 1
     return file.content | {"annotations": annotations, "categories": [*file.content["categories"], other]}

@@ -25,10 +25,18 @@ class Answer:
     logits: np.ndarray  # side×side float32
     score: float
 
+    def averaged(self, other: "Answer") -> "Answer":
+        """The mean of two answers, in this one's frame. Neither can outvote the other by being very sure."""
+        logits = np.clip([self.logits, self.frame.take(other.logits, other.frame, 0)], -5, 5).mean(axis=0)
+        return Answer(self.frame, logits, (self.score + other.score) / 2)
+
     def cut_sides(self) -> np.ndarray:
         """Whether the mask runs out of the frame at its left, top, right and bottom."""
         edges = (self.logits[:, 0], self.logits[0], self.logits[:, -1], self.logits[-1])
         return np.array([np.count_nonzero(edge > 0) > 1 for edge in edges])
+
+    def is_cut(self) -> bool:
+        return bool(self.cut_sides().any())
 
     def reach(self) -> np.ndarray:
         """Points of the photo around the mask, if there is one, with room for more where the frame cuts it."""

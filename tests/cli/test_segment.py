@@ -57,7 +57,7 @@ def test_bad_items_are_reported_and_the_rest_is_written(path, capsys):
     content["annotations"][0]["strokes"][0]["points"][0] = float("nan")
     content["annotations"][6]["strokes"] = [{"points": [150, 150]}]
     (path.parent / "2.png").write_bytes(b"not a picture")
-    (path.parent / "3.png").unlink()
+    content["images"][2]["file_name"] = "gone/1.png"
     status, written = segment(dump(path, content))
     errors = capsys.readouterr().err
     assert status == 1 and [key for key, entry in written.items() if "score" in entry] == [2]
@@ -65,7 +65,7 @@ def test_bad_items_are_reported_and_the_rest_is_written(path, capsys):
         "annotation 1: stroke 1 is not",
         "annotation 7: stroke 1 lies outside",
         "2.png: cannot",
-        "3.png is not",
+        "gone/1.png is not",
     ):
         assert cause in errors
     assert written[3] == content["annotations"][2]

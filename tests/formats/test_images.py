@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from haista_d2 import HaistaError
 from haista_d2.formats import read_image, read_psob
@@ -96,5 +96,13 @@ def test_missing_images_are_named(coco):
 def test_a_namesake_in_another_folder_does_not_stand_in(coco):
     content = small_file(2)
     content["images"][0]["file_name"], content["images"][1]["file_name"] = "day/1.png", "night/1.png"
-    with pytest.raises(HaistaError, match="both lead to"):
+    with pytest.raises(HaistaError, match="2 of 2 images are not in"):
         read_psob(dump(coco, content)).image_paths(coco.parent)
+
+
+def test_a_png_whose_text_unpacks_past_pillows_limit_is_named(tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("note", "a" * 2_000_000, zip=True)
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png", pnginfo=text)
+    with pytest.raises(HaistaError, match=r"a\.png: cannot read"):
+        read_image(tmp_path / "a.png")

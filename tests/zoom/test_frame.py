@@ -5,6 +5,7 @@ from pycocotools import mask as coco_mask
 from haista_d2.formats import masks
 from haista_d2.strokes.regions import Patch
 from haista_d2.zoom.frame import Frame
+from haista_d2.zoom.touched import without_strays
 from haista_d2.zoom.view import Answer, View
 from helpers import fill, overlap, photo_of, random_polygon
 
@@ -32,6 +33,16 @@ def test_a_crop_past_the_border_knows_where_the_photo_ends():
     rows, columns = np.nonzero(frame.on_photo((24, 100)))
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx((0, 39, 20, 63), abs=1)
     assert frame.paste(np.ones((64, 64)), (24, 100)).box == (0, 4, 22, 24)
+
+
+def test_only_small_islands_far_from_the_strokes_are_dropped():
+    logits = np.full((64, 64), -3, np.float32)
+    logits[5:40, 5:40] = logits[50:60, 5:20] = logits[50:52, 50:52] = logits[5:7, 50:52] = 3
+    answer = Answer(Frame(np.eye(3), 64), logits, 1.0)
+    dropped = (without_strays(answer, [np.array([[52.0, 52.0]])]) > 0) != (logits > 0)
+    assert dropped.sum() == dropped[5:7, 50:52].sum() == 4
+    mirrored = Answer(answer.frame.mirrored(), logits[:, ::-1].copy(), 0.5)
+    assert np.array_equal(answer.averaged(mirrored).logits, logits)
 
 
 def test_a_guess_is_carried_from_frame_to_frame():
