@@ -16,6 +16,7 @@ dependencies:
   - pillow=12.3
   - py-opencv=4.13
   - contourpy=1.4
+  - scikit-image=0.26
   - shapely=2.2
   - pycocotools=2.0.11
   - omegaconf=2.3
@@ -23,9 +24,13 @@ dependencies:
   - pytest=9.1
   - pip
   - pip:
+      - fastapi==0.170.9
+      - uvicorn==0.58.0
       - hotcoco==1.3.0
       - pi-heif==1.4.0
       # For tests and checks
+      - httpx2==2.18.4
+      - playwright==1.66.1
       - lvis==0.5.3
       - ruff==0.17.8
       - mypy==2.5.0

@@ -8,19 +8,25 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["haista_d2*"]), "haista_d2.configs"],
     package_dir={"haista_d2.configs": "configs"},
-    package_data={"haista_d2": ["py.typed", "zoom/*.safetensors"], "haista_d2.configs": ["*/*.py"]},
+    package_data={
+        "haista_d2": ["py.typed", "zoom/*.safetensors", "annotator/static/*"],
+        "haista_d2.configs": ["*/*.py"],
+    },
     install_requires=[
         "contourpy>=1.2",
+        "fastapi>=0.115",
         "numpy>=1.26",
         "opencv-python-headless>=4.9",
         "pi-heif>=1.0",
         "pillow>=10.3",
         "pycocotools>=2.0.8",
         "safetensors>=0.4",
+        "scikit-image>=0.22",
         "scipy>=1.11",
         "shapely>=2.0",
         "torch>=2.4",
         "tqdm",
+        "uvicorn>=0.30",
     ],
     extras_require={
         # Training also needs Detectron2, which pip cannot supply.

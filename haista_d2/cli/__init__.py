@@ -5,13 +5,13 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import HaistaError
-from . import check, pack, predict, segment, sharpen, simulate, train
+from . import annotate, check, export, pack, predict, segment, sharpen, simulate, train
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="haista", description="Instance masks from a few strokes on an edge.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (segment, predict, train, simulate, check, sharpen, pack):
+    for module in (annotate, export, segment, predict, train, simulate, check, sharpen, pack):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

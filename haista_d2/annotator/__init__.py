@@ -1,0 +1,1 @@
+"""The browser annotator. It is handed its models, and imports neither Detectron2 nor PyTorch itself."""

@@ -1,0 +1,143 @@
+"""What the page and the server send each other, and what the database holds."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
+
+from ..formats import masks
+from ..zoom.inputs import MAX_POINTS
+
+MAX_STROKES = 200  # an object
+MAX_EDITS = 2000  # an object
+MAX_RADIUS = 500  # pixels
+
+Key = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Points = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2 * MAX_POINTS, description="x1, y1, x2, y2, ...")]
+Seconds = Annotated[FiniteFloat, Field(ge=0)]
+RowNumber = Annotated[int, Field(ge=0, lt=2**63)]
+T = TypeVar("T")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Rle(Strict):
+    """A mask of a whole image, in COCO's compressed run lengths."""
+
+    size: list[int]
+    counts: str
+
+
+class Stroke(BaseModel):
+    """As in a PSOB file."""
+
+    model_config = ConfigDict(extra="allow")
+    points: Points
+    source: Literal["human", "simulated"] | None = None
+    duration: Seconds | None = None
+
+
+class Edit(Strict):
+    """One sweep of the brush or the eraser."""
+
+    points: Points
+    radius: Annotated[float, Field(ge=0.5, le=MAX_RADIUS)]
+    erase: bool = False
+
+
+class Drawing(Strict):
+    """What makes a mask: the strokes, which correct `base` if there is one, and then the edits in their order."""
+
+    base: Rle | None = None
+    strokes: Annotated[list[Stroke], Field(max_length=MAX_STROKES)] = []
+    edits: Annotated[list[Edit], Field(max_length=MAX_EDITS)] = []
+
+    def check(self, size: tuple[int, int]) -> None:
+        """Raises ValueError for what does not belong on an image of (H, W)."""
+        for name, value in self:
+            try:
+                if isinstance(value, Rle):
+                    masks.validate(value.model_dump(), size)
+                for line in value if name in ("strokes", "edits") else []:
+                    masks.validate_points(line.points, size)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+
+
+class Outcome(Strict):
+    """A drawing's mask. Score and class are there if a model ran, and if it knows classes."""
+
+    segmentation: Rle
+    score: float | None = None
+    proposed: str | None = None
+
+
+class Item(Drawing):
+    """An object."""
+
+    image_id: RowNumber
+    state: Literal["draft", "accepted", "suggested"] = "accepted"
+    class_id: Key | None = None
+    proposed: Name | None = Field(
+        default=None, description="A model's name for the class, which holds until one is chosen"
+    )
+    segmentation: Rle | None = None
+    pending: Literal["strokes", "edits"] | None = Field(
+        default=None, description="What `segmentation` does not show yet"
+    )
+    origin: Literal["model", "edited", "imported"] | None = Field(
+        default=None, description="Of a mask that came from elsewhere"
+    )
+    base_strokes: Annotated[int, Field(ge=0, description="How many of the first strokes came with that mask")] = 0
+    score: FiniteFloat | None = None
+    interaction_time: Seconds | None = None
+    annotator: Name | None = None
+    iscrowd: bool = False
+    extra: dict[str, Any] = Field(default={}, description="An imported annotation's other keys")
+
+    def unfinished_drawing(self) -> Drawing:
+        """What makes the mask that is pending."""
+        if self.pending == "edits":
+            return Drawing(base=self.segmentation, edits=self.edits)
+        return Drawing(base=self.base, strokes=self.strokes[self.base_strokes :], edits=self.edits)
+
+
+class Class(Strict):
+    name: Name
+    merged_into: Key | None = None
+
+
+class Mark(Strict):
+    """An image's status, under the image's id. Without a mark it is untouched or, with objects, in progress."""
+
+    status: Literal["done", "skipped"]
+
+
+class Write(Strict, Generic[T]):
+    id: Key
+    base: Key | None = Field(
+        default=None, description="The row's version as the writer last saw it; null for a new row"
+    )
+    value: T | None = Field(description="null deletes the row")
+
+
+class Change(Strict):
+    """Writes that happen together or not at all. Their rows get `id` as their version, and a repeat does nothing."""
+
+    id: Key
+    force: bool = Field(default=False, description="Write even over versions that the writer has not seen")
+    classes: list[Write[Class]] = []
+    marks: list[Write[Mark]] = []
+    objects: list[Write[Item]] = []
+
+
+class Trial(Strict):
+    """One participant's drawing of one object of a study, under one condition."""
+
+    participant: Name
+    object: Annotated[str, Field(max_length=200)]
+    condition: Literal["fine", "rough", "strokes"]
+    strokes: Annotated[list[Stroke], Field(min_length=1, max_length=MAX_STROKES, description="Or a polygon's rings")]
+    interaction_time: Seconds

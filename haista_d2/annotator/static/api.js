@@ -1,0 +1,45 @@
+// Requests to the server.
+
+let projectId = null;
+
+/** The server answered, and said no. Any other error means that it could not be reached. */
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export async function request(path, body) {
+  // With the project's id, a server that was restarted on another folder refuses this page's work.
+  const headers = projectId ? { "X-Project": projectId } : {};
+  const options = { headers };
+  if (body instanceof Blob) {
+    Object.assign(options, { method: "POST", body });
+  } else if (body !== undefined) {
+    headers["Content-Type"] = "application/json";
+    Object.assign(options, { method: "POST", body: JSON.stringify(body) });
+  }
+  const response = await fetch(`api/${path}`, options);
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, answer.detail ?? `the server answered ${response.status}`);
+}
+
+export async function json(path, body) {
+  return (await request(path, body)).json();
+}
+
+export async function loadProject() {
+  const project = await json("project");
+  projectId = project.id;
+  return project;
+}
+
+export function explain(error) {
+  return error instanceof Refusal ? error.message : "The server cannot be reached.";
+}
+
+export function newKey() {
+  return [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}

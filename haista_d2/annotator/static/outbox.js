@@ -1,0 +1,96 @@
+// Work on its way to the server. It waits in localStorage, so it outlives the tab, and any later tab sends it.
+
+import { Refusal, newKey, request } from "./api.js";
+
+const RETRY = 1000; // milliseconds
+const PAUSE = () => new Promise((resolve) => setTimeout(resolve, RETRY));
+
+export class Outbox extends EventTarget {
+  state = "saved"; // or saving, offline, refused
+  reason = "";
+  kept = true; // whether the browser had room for all that waits
+  #queue = [];
+  #count = 0;
+  #sending = null;
+
+  /** `decide` is given a Refusal, and resolves to "force", "retry" or "discard". */
+  constructor(project, decide) {
+    super();
+    this.prefix = `haista:${project}:outbox:`;
+    this.decide = decide;
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
+    this.#queue = keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) }));
+    addEventListener("beforeunload", (event) => {
+      if (this.state === "offline" || (this.#queue.length && !this.kept)) event.preventDefault();
+    });
+  }
+
+  get waiting() {
+    return this.#queue.map((entry) => entry.body);
+  }
+
+  push(path, body) {
+    const key = `${this.prefix}${Date.now()}-${String(this.#count++).padStart(9, "0")}-${newKey()}`;
+    try {
+      localStorage.setItem(key, JSON.stringify({ path, body }));
+    } catch {
+      this.kept = false;
+    }
+    this.#queue.push({ key, path, body });
+    this.#report(this.state === "saved" ? "saving" : this.state, this.reason);
+    this.drain();
+  }
+
+  /** Resolves when everything is saved. */
+  drain() {
+    if (this.#queue.length) this.#sending ??= this.#send();
+    return this.#sending ?? Promise.resolve();
+  }
+
+  async #send() {
+    while (this.#queue.length) {
+      const entry = this.#queue[0];
+      try {
+        await request(entry.path, entry.body);
+        this.#drop([entry]);
+        if (this.state === "offline") this.dispatchEvent(new Event("reconnect"));
+        if (this.#queue.length) this.#report("saving");
+      } catch (error) {
+        if (error instanceof Refusal && [404, 409, 413, 422].includes(error.status)) {
+          await this.#settle(entry, error);
+        } else {
+          this.#report("offline", error instanceof Refusal ? error.message : "");
+          await PAUSE();
+        }
+      }
+    }
+    this.#sending = null;
+    this.kept = true;
+    this.#report("saved");
+  }
+
+  async #settle(entry, refusal) {
+    this.#report("refused", refusal.message);
+    const choice = await this.decide(refusal);
+    if (choice === "force") entry.body.force = true;
+    if (choice !== "discard") return;
+    // Later changes that build on this one go with it.
+    const dropped = [entry];
+    for (const later of this.#queue) {
+      const writes = Object.values(later.body).filter(Array.isArray).flat();
+      if (writes.some(({ base }) => base && dropped.some(({ body }) => body.id === base))) dropped.push(later);
+    }
+    this.#drop(dropped);
+    this.dispatchEvent(new Event("discard"));
+  }
+
+  #drop(entries) {
+    for (const { key } of entries) localStorage.removeItem(key);
+    this.#queue = this.#queue.filter((entry) => !entries.includes(entry));
+  }
+
+  #report(state, reason = "") {
+    Object.assign(this, { state, reason });
+    this.dispatchEvent(new Event("change"));
+  }
+}

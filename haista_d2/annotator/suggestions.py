@@ -1,0 +1,92 @@
+"""What an RGB-only model finds in an image, offered for a person to accept, correct or dismiss."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pycocotools import mask as coco_mask
+
+from ..errors import HaistaError
+from ..formats import masks, read_psob
+from ..formats.classes import ANY_OBJECT
+from .importing import Importer, to_item
+from .models import Detector, call_model, proposed_class
+from .photos import Photos
+from .schema import Change, Item, Rle, Write
+from .store import new_key
+
+_SAME = 0.5  # IoU above which a suggestion is an object that the image has already
+
+
+class Suggestions:
+    """`source` tells one model or file from another, and `find` gives an image's suggestions by its id."""
+
+    def __init__(self, photos: Photos, source: str, find: Callable[[int], list[Item]]) -> None:
+        self.store, self.source, self.find = photos.store, source, find
+
+    @classmethod
+    def from_model(cls, photos: Photos, path: Path, model: Detector) -> "Suggestions":
+        def find(image_id: int) -> list[Item]:
+            return [
+                Item(
+                    image_id=image_id,
+                    segmentation=Rle(**masks.encode_patch(result.patch, result.size)),
+                    score=result.score,
+                    proposed=proposed_class(result),
+                )
+                for result in call_model(model.detect, photos.pixels(image_id))
+                if result.patch.pixels.size
+            ]
+
+        return cls(photos, _source(path), find)
+
+    @classmethod
+    def from_file(cls, photos: Photos, path: Path) -> "Suggestions":
+        file = read_psob(path)
+        match, found, problems = Importer(photos).matcher(file), {}, []
+        for key, entries in file.by_image().items():
+            try:
+                found[match(key)] = [one for one in entries if masks.usable(one.get("segmentation"))]
+            except HaistaError as error:
+                problems.append(error)
+        if not found:
+            raise HaistaError(f"{path}: fits none of the folder's images" + "".join(f"; {one}" for one in problems[:1]))
+
+        def find(image_id: int) -> list[Item]:
+            items = []
+            for entry in found.get(image_id, []):
+                items.append(to_item(entry, image_id, photos.size(image_id)))
+                name = str(file.categories[entry["category_id"]]["name"])
+                items[-1].proposed = None if name == ANY_OBJECT[0]["name"] else name
+            return items
+
+        return cls(photos, _source(path), find)
+
+    def offer(self, image_id: int) -> None:
+        """Stores an unfinished image's suggestions, once. They replace only another source's untouched ones."""
+        if not self._wanted(image_id):
+            return
+        items = self.find(image_id)
+        with self.store.transaction():
+            if not self._wanted(image_id):
+                return
+            change, taken = Change(id=new_key()), []
+            for row in self.store.objects(image_id):
+                if row["value"]["state"] == "suggested":
+                    change.objects.append(Write(id=row["id"], base=row["version"], value=None))
+                elif row["value"]["segmentation"]:
+                    taken.append(row["value"]["segmentation"])
+            for item in items:
+                assert item.segmentation
+                if not taken or coco_mask.iou([item.segmentation.model_dump()], taken, [0] * len(taken)).max() < _SAME:
+                    item.state, item.origin = "suggested", "model"
+                    change.objects.append(Write(id=new_key(), value=item))
+            self.store.apply(change)
+            self.store.set_suggested_by(image_id, self.source)
+
+    def _wanted(self, image_id: int) -> bool:
+        return self.store.image(image_id)["suggested_by"] != self.source and not self.store.mark(image_id)["value"]
+
+
+def _source(path: Path) -> str:
+    files = sorted(path.glob("*.pth")) if path.is_dir() else [path]
+    return ", ".join(f"{file.name} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
