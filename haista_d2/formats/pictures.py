@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import binary_erosion
 
-from ..strokes import stroke_pixels
+from ..strokes import mask_box, stroke_pixels
 from .atomic import atomic_write
 
 _SIDE = 560  # pixels: the longer side of each half
@@ -40,8 +40,9 @@ def side_by_side(
             colour = 255 * np.array(colorsys.hsv_to_rgb(index * 0.618 % 1, 0.85, 1))
             right[mask] = (right[mask] + colour) / 2
             right[mask & ~binary_erosion(mask, iterations=2)] = colour
-            y, x = np.argwhere(mask).mean(axis=0)
-            captions.append(((width + x, y), label))
+            # Above the mask, because on it a label would hide a small one.
+            x0, y0, x1, _ = mask_box(mask)
+            captions.append(((width + (x0 + x1) / 2, max(7, y0 - 8)), label))
     picture = Image.fromarray(np.hstack([left, right]))
     for place, label in captions:
         ImageDraw.Draw(picture).text(place, label, "white", anchor="mm", stroke_width=2, stroke_fill="black")
