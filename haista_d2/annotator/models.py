@@ -45,7 +45,7 @@ def draw_mask(model: Segmenter, image: np.ndarray, drawing: Drawing) -> Outcome:
     if drawing.strokes:
         strokes = [np.reshape(stroke.points, (-1, 2)) for stroke in drawing.strokes]
         result = call_model(model.segment, image, strokes, mask if drawing.base else None)
-        mask, score, proposed = result.patch, result.score, proposed_class(result)
+        mask, score, proposed = result.patch, result.score, proposed_class(result.category)
     sweeps = [_swept(edit, size) for edit in drawing.edits]
     if sweeps:
         mask = mask.widened(sweeps)
@@ -54,9 +54,9 @@ def draw_mask(model: Segmenter, image: np.ndarray, drawing: Drawing) -> Outcome:
     return Outcome(segmentation=Rle(**masks.encode_patch(mask, size)), score=score, proposed=proposed)
 
 
-def proposed_class(result: Result) -> str | None:
+def proposed_class(name: str | None) -> str | None:
     """A class-agnostic model proposes nothing."""
-    return None if result.category == ANY_OBJECT[0]["name"] else result.category
+    return None if name == ANY_OBJECT[0]["name"] else name
 
 
 def _swept(edit: Edit, size: tuple[int, int]) -> Patch:

@@ -7,7 +7,6 @@ from pycocotools import mask as coco_mask
 
 from ..errors import HaistaError
 from ..formats import masks, read_psob
-from ..formats.classes import ANY_OBJECT
 from .importing import Importer, to_item
 from .models import Detector, call_model, proposed_class
 from .photos import Photos
@@ -31,7 +30,7 @@ class Suggestions:
                     image_id=image_id,
                     segmentation=Rle(**masks.encode_patch(result.patch, result.size)),
                     score=result.score,
-                    proposed=proposed_class(result),
+                    proposed=proposed_class(result.category),
                 )
                 for result in call_model(model.detect, photos.pixels(image_id))
                 if result.patch.pixels.size
@@ -55,8 +54,7 @@ class Suggestions:
             items = []
             for entry in found.get(image_id, []):
                 items.append(to_item(entry, image_id, photos.size(image_id)))
-                name = str(file.categories[entry["category_id"]]["name"])
-                items[-1].proposed = None if name == ANY_OBJECT[0]["name"] else name
+                items[-1].proposed = proposed_class(str(file.categories[entry["category_id"]]["name"]))
             return items
 
         return cls(photos, _source(path), find)

@@ -77,9 +77,13 @@ class Frame:
         """The 4×2 corners in the photo of a box (x0, y0, x1, y1) in the crop."""
         return _apply(self.inverse, box_corners(box))
 
+    def window(self, size: Sequence[int], origin: Sequence[int] = (0, 0)) -> list[int]:
+        """The box of the pixels that the crop can touch, in an array of (H, W) that starts at (x, y) `origin`."""
+        return _window(self.corners((0, 0, self.side, self.side)) - origin, size)
+
     def crop(self, pixels: np.ndarray, origin: Sequence[int] = (0, 0), fill: Sequence[float] = (0,)) -> np.ndarray:
         """The crop of a uint8 array whose first pixel lies at (x, y) `origin` in the photo."""
-        x0, y0, x1, y1 = _window(self.corners((0, 0, self.side, self.side)) - origin, pixels.shape)
+        x0, y0, x1, y1 = self.window(pixels.shape, origin)
         if x1 <= x0 or y1 <= y0:
             return np.full((self.side, self.side, *pixels.shape[2:]), fill, np.uint8)
         # Sampling finer and averaging keeps a large object's texture from aliasing.
@@ -90,16 +94,14 @@ class Frame:
 
     def crop_mask(self, mask: Patch) -> np.ndarray:
         """The share of each of the crop's pixels that the mask covers, from 0 to 255."""
-        window = _window(self.corners((0, 0, self.side, self.side)) - (mask.x, mask.y), mask.pixels.shape)
-        x0, y0, x1, y1 = window
+        x0, y0, x1, y1 = self.window(mask.pixels.shape, (mask.x, mask.y))
         return self.crop(mask.pixels[y0:y1, x0:x1] * np.uint8(255), (mask.x + x0, mask.y + y0))
 
     def on_photo(self, size: Sequence[int]) -> np.ndarray:
         """Which of the crop's pixels show a photo of (H, W)."""
         shown = np.zeros((self.side, self.side), np.uint8)
-        x0, y0, x1, y1 = _window(self.corners((0, 0, self.side, self.side)), size)
         # OpenCV takes pixel centres, here with four bits after the point.
-        corners = (self.points(box_corners((x0, y0, x1, y1))[[0, 1, 3, 2]]) - 0.5) * 16
+        corners = (self.points(box_corners(self.window(size))[[0, 1, 3, 2]]) - 0.5) * 16
         return cv2.fillConvexPoly(shown, corners.round().astype(np.int32), (1,), shift=4).view(bool)
 
     def take(self, values: np.ndarray, source: "Frame", fill: float) -> np.ndarray:
