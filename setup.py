@@ -19,7 +19,7 @@ setup(
         "synthgen.configs": "projects/synthgen/configs",
     },
     package_data={
-        "haista_d2": ["py.typed", "zoom/*.safetensors", "annotator/static/*", "analysis/*.html"],
+        "haista_d2": ["py.typed", "inference/zoom/*.safetensors", "annotator/static/*", "analysis/*.html"],
         "haista_d2.configs": ["*/*.py"],
         "synthgen.configs": ["*/*.py"],
         "synthgen": ["py.typed"],

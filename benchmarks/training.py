@@ -21,11 +21,11 @@ from omegaconf import DictConfig
 from torch import nn
 
 from haista_d2.data.register import Record
-from haista_d2.devices import autocast, choose_precision
 from haista_d2.engine.build import build_model, build_optimizer, fit_config
 from haista_d2.engine.config import instantiate_with, load_config
 from haista_d2.engine.datasets import open_data
 from haista_d2.engine.trainer import Trainer
+from haista_d2.inference.devices import autocast, choose_precision
 from haista_d2.modeling import load_pretrained
 from timing import header, medians, row
 

@@ -13,10 +13,11 @@ from haista_d2 import Predictor
 from haista_d2.formats import masks, read_image, read_psob
 from haista_d2.formats.psob import get_strokes
 from haista_d2.formats.sketch import seeded
+from haista_d2.inference.devices import choose_device, choose_precision
+from haista_d2.inference.sam import Sam
 from haista_d2.strokes import Style, simulate_strokes
 from haista_d2.strokes.joining import join
 from haista_d2.strokes.regions import depth, iou
-from haista_d2.zoom.sam import Sam
 
 SAM = "facebook/sam2.1-hiera-tiny"
 HANDS = {"sparse": Style(strokes=3, coverage=0.12), "sloppy": Style(strokes=6, coverage=0.312, offset=0.02)}
@@ -94,7 +95,7 @@ def sam_masks(sam: Sam, strokes: list[np.ndarray], polygon: np.ndarray) -> Itera
 def main() -> None:
     args = parser(__doc__).parse_args()
     predictor = Predictor(args.model)
-    sam = Sam(SAM, predictor.device, predictor.precision)
+    sam = Sam(SAM, device := choose_device("auto"), choose_precision(device))
     rows = defaultdict(lambda: defaultdict(list))
     for image, targets in photos(args.file, args.images):
         sam.encode(image)

@@ -12,7 +12,7 @@ from PIL import Image
 
 from haista_d2 import Predictor
 from haista_d2.formats import write_psob
-from haista_d2.zoom.sam import Sam
+from haista_d2.inference.sam import Sam
 from timing import header, row, seconds
 from zoom_accuracy import SAM, Target, parser, photos, stroke_box
 
@@ -20,7 +20,7 @@ HUGE = (4160, 6240)
 
 
 def fastest_sam(predictor: Predictor, image: np.ndarray) -> Sam:
-    sams = [Sam(SAM, predictor.device, precision) for precision in (torch.float32, torch.bfloat16)]
+    sams = [Sam(SAM, torch.device("cpu"), precision) for precision in (torch.float32, torch.bfloat16)]
     return min(sams, key=lambda sam: min(seconds(sam.encode, image) for _ in range(2)))
 
 
@@ -55,7 +55,7 @@ def main() -> None:
     predictor = Predictor(args.model)
     data = list(photos(args.file, args.images))
     sam = fastest_sam(predictor, data[0][0])
-    print(f"{torch.get_num_threads()} threads; SAM in {sam.model.dtype}, ours in {predictor.precision}\n")
+    print(f"{torch.get_num_threads()} threads; SAM in {sam.model.dtype}\n")
 
     def ours(image: np.ndarray, strokes: list[np.ndarray]) -> float:
         return seconds(lambda: predictor.segment(image, strokes).mask)

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .config_files import get_config
+from .engine.config_files import get_config
 from .errors import HaistaError
 
 if TYPE_CHECKING:
-    from .predictor import Predictor
+    from .inference.predictor import Predictor
 
 __all__ = ["HaistaError", "Predictor", "get_config"]
 
@@ -15,6 +15,6 @@ def __getattr__(name: str) -> Any:
     """Imports the predictor on first use, because PyTorch takes a second or two."""
     if name != "Predictor":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .predictor import Predictor
+    from .inference.predictor import Predictor
 
     return Predictor

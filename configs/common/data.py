@@ -83,6 +83,7 @@ dataloader.evaluator = L(build_evaluator)(
     pick_by_strokes=False,
     # A zoom model's run, or bundled: it redraws each detection from the strokes that lie on it.
     redraw="",
+    device="${train.device}",
     # How many images to draw with their strokes and masks.
     pictures=12,
 )

@@ -3,9 +3,8 @@
 from detectron2.config import LazyCall as L
 from fvcore.common.param_scheduler import LinearParamScheduler
 
-from haista_d2.data import ZoomMapper, object_records
 from haista_d2.evaluation import IoUEvaluator
-from haista_d2.modeling import HaistaZoom
+from haista_d2.modeling import HaistaZoom, ZoomMapper, object_records
 
 from ..common.data import data, dataloader
 from ..common.optim import cosine as lr_multiplier

@@ -12,7 +12,8 @@ from ..errors import HaistaError
 from ..formats import masks, read_image
 from ..formats.pictures import draw_mask, draw_strokes
 from ..formats.psob import Entry, get_strokes
-from ..zoom.frame import Frame, box_corners
+from ..inference.zoom.frame import Frame
+from ..structures import box_corners
 from .comparison import benchmarks
 from .page import Group, Picture, Section
 from .runs import Evaluation

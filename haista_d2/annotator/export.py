@@ -19,7 +19,8 @@ from ..formats.images import EXPORT_MARKER, is_plain, write_image
 from ..formats.polygons import mask_polygons
 from ..formats.psob import Entry
 from ..formats.tables import csv_text
-from .models import Segmenter, draw_mask
+from ..inference.protocols import Segmenter
+from .models import draw_mask
 from .photos import Photos
 from .schema import Item
 from .store import Row, class_names

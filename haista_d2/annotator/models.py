@@ -1,33 +1,25 @@
 """What the annotator asks of a model, and how a drawing becomes a mask."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..formats import masks
 from ..formats.classes import ANY_OBJECT
+from ..inference.inputs import checked_sketch
+from ..inference.protocols import Segmenter
 from ..strokes import attention_map
-from ..strokes.regions import Patch, depth
-from ..zoom.frame import box_corners
-from ..zoom.result import Result
+from ..strokes.regions import depth
+from ..structures import Patch, Sketch, box_corners
 from .schema import Drawing, Edit, Outcome, Rle
 
-T = TypeVar("T")
 # PyTorch keeps its kernels and its workers for each thread that calls it, so all calls come from one.
 _THREAD = ThreadPoolExecutor(1, "model")
 
 
-class Segmenter(Protocol):
-    def segment(self, image: np.ndarray, strokes: Sequence[np.ndarray], mask: Patch | None = None) -> Result: ...
-
-
-class Detector(Protocol):
-    def detect(self, image: np.ndarray) -> list[Result]: ...
-
-
-def call_model(method: Callable[..., T], *arguments: Any) -> T:
+def call_model[T](method: Callable[..., T], *arguments: Any) -> T:
     return _THREAD.submit(method, *arguments).result()
 
 
@@ -35,7 +27,7 @@ def warm_up(model: Segmenter) -> None:
     """Starts the work that a model does once for each size of object, so that no stroke waits for it."""
     for side in (100, 170, 186, 240):
         image = np.pad(np.full((side, side, 3), 255, np.uint8), ((50, 50), (50, 50), (0, 0)))
-        _THREAD.submit(model.segment, image, list(50 + box_corners((0, 0, side, side))[:, None]))
+        _THREAD.submit(model.segment, image, [Sketch(list(50 + box_corners((0, 0, side, side))[:, None]))])
 
 
 def draw_mask(model: Segmenter, image: np.ndarray, drawing: Drawing) -> Outcome:
@@ -44,7 +36,11 @@ def draw_mask(model: Segmenter, image: np.ndarray, drawing: Drawing) -> Outcome:
     score = proposed = None
     if drawing.strokes:
         strokes = [np.reshape(stroke.points, (-1, 2)) for stroke in drawing.strokes]
-        result = call_model(model.segment, image, strokes, mask if drawing.base else None)
+        sketch, mask = checked_sketch(strokes, size), mask.trimmed()
+        if mask.pixels.size:
+            result = call_model(model.correct, image, sketch, mask)
+        else:
+            (result,) = call_model(model.segment, image, [sketch])
         mask, score, proposed = result.patch, result.score, proposed_class(result.category)
     sweeps = [_swept(edit, size) for edit in drawing.edits]
     if sweeps:

@@ -17,7 +17,7 @@ from ..errors import HaistaError
 from ..formats import read_image
 from ..formats.atomic import atomic_write
 from ..formats.images import is_image_name, list_images, read_header, require_size
-from ..zoom.inputs import checked_image
+from ..inference.inputs import checked_image
 from .store import NotFoundError, Row, Store
 
 TILE = 1024  # pixels

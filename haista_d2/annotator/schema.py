@@ -1,11 +1,11 @@
 """What the page and the server send each other, and what the database holds."""
 
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
 
 from ..formats import masks
-from ..zoom.inputs import MAX_POINTS
+from ..inference.inputs import MAX_POINTS
 
 MAX_STROKES = 200  # an object
 MAX_EDITS = 2000  # an object
@@ -16,7 +16,6 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Points = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2 * MAX_POINTS, description="x1, y1, x2, y2, ...")]
 Seconds = Annotated[FiniteFloat, Field(ge=0)]
 RowNumber = Annotated[int, Field(ge=0, lt=2**63)]
-T = TypeVar("T")
 
 
 class Strict(BaseModel):
@@ -115,7 +114,7 @@ class Mark(Strict):
     status: Literal["done", "skipped"]
 
 
-class Write(Strict, Generic[T]):
+class Write[T](Strict):
     id: Key
     base: Key | None = Field(
         default=None, description="The row's version as the writer last saw it; null for a new row"

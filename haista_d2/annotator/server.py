@@ -16,10 +16,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.background import BackgroundTask
 
 from ..formats.json_files import read_json
+from ..inference.protocols import Segmenter
 from .export import export
 from .guard import MAX_UPLOAD, Guard
 from .importing import Importer, first_problem, parse_any
-from .models import Segmenter, draw_mask
+from .models import draw_mask
 from .photos import TILE, Photos
 from .schema import MAX_EDITS, MAX_RADIUS, MAX_STROKES, Change, Drawing, Name, Outcome, RowNumber, Trial
 from .store import ConflictError, NotFoundError, Row

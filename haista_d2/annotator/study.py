@@ -11,9 +11,10 @@ from pycocotools import mask as coco_mask
 from ..errors import HaistaError
 from ..formats import masks, read_psob
 from ..formats.sketch import can_sketch, seeded
+from ..inference.protocols import Segmenter
 from ..strokes.regions import depth, size_name
 from .matching import PhotoFinder
-from .models import Segmenter, draw_mask
+from .models import draw_mask
 from .photos import Photos
 from .schema import Drawing, Trial
 from .store import NotFoundError, Row

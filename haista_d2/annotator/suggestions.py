@@ -7,9 +7,11 @@ from pycocotools import mask as coco_mask
 
 from ..errors import HaistaError
 from ..formats import masks, read_psob
+from ..inference.opening import CONFIDENT
+from ..inference.protocols import Detector
 from .importing import to_item
 from .matching import PhotoFinder
-from .models import Detector, call_model, proposed_class
+from .models import call_model, proposed_class
 from .photos import Photos
 from .schema import Change, Item, Rle, Write
 from .store import new_key
@@ -24,7 +26,7 @@ class Suggestions:
         self.store, self.source, self.find = photos.store, source, find
 
     @classmethod
-    def from_model(cls, photos: Photos, path: Path, model: Detector) -> "Suggestions":
+    def from_model(cls, photos: Photos, path: Path, model: Detector, threshold: float = CONFIDENT) -> "Suggestions":
         def find(image_id: int) -> list[Item]:
             return [
                 Item(
@@ -33,7 +35,7 @@ class Suggestions:
                     score=result.score,
                     proposed=proposed_class(result.category),
                 )
-                for result in call_model(model.detect, photos.pixels(image_id))
+                for result in call_model(model.detect, photos.pixels(image_id), threshold)
                 if result.patch.pixels.size
             ]
 

@@ -72,12 +72,12 @@ def _serve(args: argparse.Namespace, listener: socket.socket) -> None:
     from ..annotator.store import Store
     from ..annotator.study import Study
     from ..annotator.suggestions import Suggestions
-    from ..predictor import Predictor
+    from ..inference.opening import open_model, require_detector
 
-    model = Predictor(args.model, args.device)
-    if not model.needs_strokes:
+    opened = open_model(args.model, args.device)
+    if opened.detector:
         raise HaistaError(f"{args.model}: this model sees no strokes; give it as --baseline")
-    warm_up(model)
+    warm_up(model := opened.segmenter)
     folder = args.folder or sample_folder(Path("haista-samples"))
     photos = Photos(folder, Store(folder))
     if args.imports:
@@ -91,7 +91,7 @@ def _serve(args: argparse.Namespace, listener: socket.socket) -> None:
     if args.baseline and args.baseline.suffix.lower() == ".json":
         suggestions = Suggestions.from_file(photos, args.baseline)
     elif args.baseline:
-        (baseline := Predictor(args.baseline, args.device)).require_detector()
+        baseline = require_detector(open_model(args.baseline, args.device), args.baseline)
         suggestions = Suggestions.from_model(photos, args.baseline, baseline)
     study = Study(photos, model, args.study, args.study_objects) if args.study else None
 

@@ -9,7 +9,7 @@ from ..errors import some
 from .options import add_device
 
 if TYPE_CHECKING:
-    from ..batch import Outcome
+    from ..inference.batch import Outcome
 
 
 def add_batch_options(parser: argparse.ArgumentParser) -> None:

@@ -21,15 +21,15 @@ def run(args: argparse.Namespace) -> int:
     if not 0 <= args.val < 1:
         raise HaistaError(f"--val: {args.val} is no share; give a number from 0 to below 1, such as 0.2")
     require_folders(args.folder)
-    import haista_d2
 
     from ..annotator.export import export
     from ..annotator.photos import Photos
     from ..annotator.store import Store
+    from ..inference.opening import open_model
 
     photos = Photos(args.folder, Store(args.folder, create=False))
     # PyTorch is imported only if a mask is still pending.
-    report = export(photos, cache(lambda: haista_d2.Predictor()), args.output, args.format, args.val, args.all)
+    report = export(photos, cache(lambda: open_model().segmenter), args.output, args.format, args.val, args.all)
     for error in report.errors:
         print(f"error: {error}", file=sys.stderr)
     print(f"{args.output}: {report}")

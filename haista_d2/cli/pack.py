@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output.suffix != ".safetensors":
         raise HaistaError(f"{args.output}: would not be recognised as a model; end its name with .safetensors")
     require_existing(args.model)
-    from ..checkpoints import pack_model
+    from ..inference.tensors import pack_model
 
     pack_model(args.model, args.output)
     print(f"{args.output}: {args.output.stat().st_size / 1e6:.1f} MB")

@@ -28,9 +28,10 @@ def run(args: argparse.Namespace) -> int:
     if not paths:
         raise HaistaError(f"{args.images}: holds no images; name an image, or a folder of them")
 
-    from ..batch import predict_images
-    from ..predictor import Predictor
+    from ..inference.batch import predict_images
+    from ..inference.opening import require_detector
+    from ..inference.predictor import Predictor
 
     predictor = Predictor(args.model, args.device, not args.float32)
-    predictor.require_detector()
+    require_detector(predictor.model, args.model)
     return finish(predict_images(predictor, paths, folder, args.threshold, args.visualize), args.output)

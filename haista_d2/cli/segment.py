@@ -30,8 +30,8 @@ def run(args: argparse.Namespace) -> int:
     if file.errors and args.output.exists() and args.output.samefile(args.file):
         raise HaistaError(f"{args.file}: {file.errors[0]}. Writing over the file would lose that; name another output")
 
-    from ..batch import segment_file
-    from ..predictor import Predictor
+    from ..inference.batch import segment_file
+    from ..inference.predictor import Predictor
 
     predictor = Predictor(args.model, args.device, not args.float32)
     return finish(segment_file(predictor, file, args.images, args.visualize), args.output)

@@ -27,10 +27,10 @@ def run(args: argparse.Namespace) -> int:
     if args.output.exists() and args.output.samefile(args.file):
         raise HaistaError(f"{args.output}: would lose the masks that SAM's replace; write to another file")
     require_packages("sharpen", "transformers")
-    from ..devices import choose_device, choose_precision
     from ..formats import read_psob, write_psob
-    from ..zoom.sam import Sam
-    from ..zoom.teacher import sharpen_file
+    from ..inference.devices import choose_device, choose_precision
+    from ..inference.sam import Sam
+    from ..inference.teacher import sharpen_file
 
     file, device = read_psob(args.file), choose_device("auto")
     content = sharpen_file(

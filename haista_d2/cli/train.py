@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..config_files import find_config, split_override
+from ..engine.config_files import find_config, split_override
 from ..errors import HaistaError
 from .options import positive, require_existing, require_packages
 
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         if key in _FILES and not key.startswith(unread) and value not in ("", "None", "null") and value[0] not in "'\"":
             require_existing(Path(value))
     require_packages("train", "detectron2", "filelock", "hotcoco", "huggingface_hub")
-    from ..engine import launch
+    from ..engine.launch import launch
 
     launch(args)
     return 0

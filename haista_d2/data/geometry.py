@@ -6,8 +6,8 @@ import numpy as np
 from detectron2.data import transforms as T
 
 from ..formats import masks
-from ..strokes import cut_strokes, polygon_outline
-from ..strokes.regions import Patch
+from ..strokes import cut_strokes, patch_outline, polygon_outline
+from ..structures import Patch
 
 # These keep rows and columns as they are.
 _UPRIGHT = (T.NoOpTransform, T.HFlipTransform, T.VFlipTransform, T.ResizeTransform, T.CropTransform, T.PadTransform)
@@ -50,7 +50,7 @@ class Geometry:
         """The rings of that mask. They run along the border where it cuts the object, as a person would sketch it."""
         if isinstance(segmentation, list):
             return polygon_outline([self.points(polygon) for polygon in segmentation], self.photo_box.ravel())
-        return mask.outline()
+        return patch_outline(mask)
 
     def _window(self, points: np.ndarray) -> list[int]:
         return np.clip([points.min(axis=0), points.max(axis=0) + 1], *self.photo_box).astype(int).ravel().tolist()

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from detectron2.structures import BitMasks, Boxes
 
-from ..strokes.regions import Patch
+from ..structures import Patch
 from .roi_weights import axis_weights
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..strokes import cut_strokes
 from ..strokes.occlusion import Target, occlude
-from ..strokes.regions import Patch, shared_box
+from ..structures import Patch, shared_box
 
 
 @dataclass

@@ -14,9 +14,9 @@ from omegaconf import DictConfig, OmegaConf
 from ..errors import HaistaError
 from ..formats.classes import Classes
 from ..modeling import HaistaRCNN
-from ..modeling.standalone import Standalone
-from ..modeling.weight_files import Weights
-from ..modeling.weights import PER_CLASS, load_weights
+from ..modeling.meta_arch.standalone import Standalone
+from ..modeling.weights.files import Weights
+from ..modeling.weights.loading import PER_CLASS, load_weights
 from .config import instantiate_with, set_everywhere
 from .datasets import Data
 from .scaling import batch_size

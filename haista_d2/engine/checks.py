@@ -6,8 +6,8 @@ from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
 
-from ..config_files import find_target
 from ..errors import HaistaError, nearest
+from ..modeling.targets import find_target
 from .overrides import leaves
 
 # Whole numbers, and the least that each may be.

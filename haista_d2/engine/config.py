@@ -9,10 +9,11 @@ from detectron2.config import instantiate
 from detectron2.utils.registry import _convert_target_to_string
 from omegaconf import DictConfig, OmegaConf
 
-from ..checkpoints import checkpoints_in
-from ..config_files import CONFIGS, find_config, find_target, get_config
 from ..errors import HaistaError
+from ..inference.checkpoints import checkpoints_in
+from ..modeling.targets import find_target
 from .checks import check_config
+from .config_files import CONFIGS, find_config, get_config
 from .overrides import apply_overrides, leaves, literal
 from .trust import require_harmless
 

@@ -15,7 +15,6 @@ from detectron2.utils import comm
 from omegaconf import DictConfig
 from tqdm import tqdm
 
-from ..config_files import find_target
 from ..data.catalog import registered_content, registered_file
 from ..data.register import Record, register_psob_instances
 from ..errors import HaistaError
@@ -23,6 +22,7 @@ from ..evaluation.evaluators import EVALUATORS
 from ..formats import write_psob
 from ..formats.classes import Classes
 from ..formats.images import read_header, require_size
+from ..modeling.targets import find_target
 from .config import instantiate_with
 from .overrides import literal
 from .scaling import batch_size, growth

@@ -14,13 +14,13 @@ from omegaconf import DictConfig
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ..checkpoints import FINAL, last_checkpoint
-from ..config_files import find_target
-from ..devices import autocast, choose_device, choose_precision
 from ..errors import HaistaError, Stopped, some
 from ..formats.atomic import write_text
+from ..inference.checkpoints import FINAL, last_checkpoint
+from ..inference.devices import autocast, choose_device, choose_precision
 from ..modeling.description import describe
-from ..modeling.weight_files import Weights, read_weights
+from ..modeling.targets import find_target
+from ..modeling.weights.files import Weights, read_weights
 from .build import build_loader, build_model, build_optimizer, fit_config
 from .config import config_yaml, differences, instantiate_with
 from .datasets import Data, open_data

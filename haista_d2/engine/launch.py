@@ -15,8 +15,8 @@ import torch
 from detectron2 import engine
 from detectron2.utils import comm
 
-from ..devices import choose_device
 from ..errors import HaistaError, Stopped, exit_status
+from ..inference.devices import choose_device
 from . import jobs
 from .config import load_config
 from .log import logging_to

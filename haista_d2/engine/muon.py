@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..devices import choose_precision
+from ..inference.devices import choose_precision
 
 # Parameters. Making a larger layer orthogonal would cost a CPU more than its gradient does.
 _LARGEST = 1_000_000

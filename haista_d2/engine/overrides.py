@@ -9,8 +9,8 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from ..config_files import split_override
 from ..errors import HaistaError, nearest
+from .config_files import split_override
 
 _PATH_ENDINGS = ("_json", "_images", "_dir", "_checkpoint")
 

@@ -14,9 +14,9 @@ import torch
 import yaml
 from omegaconf import DictConfig
 
-from ..checkpoints import FINAL, checkpoints_in
 from ..errors import HaistaError, some
 from ..formats.atomic import atomic_write, remove_partial, write_text
+from ..inference.checkpoints import FINAL, checkpoints_in
 from .config import differences, plain_config
 
 logger = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
-from ..devices import autocast
 from ..errors import HaistaError
+from ..inference.devices import autocast
 from .stopping import ignore_signals
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from ..config_files import config_names, find_target, get_config
 from ..errors import HaistaError
+from ..modeling.targets import find_target
+from .config_files import config_names, get_config
 from .overrides import leaves
 
 _PACKAGES = ("haista_d2.", "synthgen.", "detectron2.", "fvcore.", "torch.")

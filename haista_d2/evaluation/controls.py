@@ -7,22 +7,20 @@ import numpy as np
 import torch
 from detectron2.structures import Boxes, Instances
 
-from ..checkpoints import BUNDLED, read_model
-from ..devices import choose_device, choose_precision
 from ..errors import HaistaError
-from ..modeling.detector import box_fits
-from ..strokes import mask_box
+from ..inference.opening import open_model
+from ..inference.protocols import Segmenter
+from ..modeling.backend import box_fits
 from ..strokes.polyline import densify
-from ..strokes.regions import Patch, depth, iou
-from ..zoom.model import Sketch, ZoomModel
-from ..zoom.result import Result
+from ..strokes.regions import depth, iou
+from ..structures import Patch, Result, Sketch, Strokes, mask_box
 
 _NEAR, _NEAR_PIXELS = 0.04, 3  # how far from a mask's edge a stroke lies on it: over the mask's extent, plus pixels
 _RIVAL = 2  # A stroke is not on a mask if it is this many times nearer to that of another, confident detection.
 _CONFIDENT = 0.5
 
 
-def pick_by_strokes(instances: Instances, sketches: Sequence[Sketch]) -> Instances:
+def pick_by_strokes(instances: Instances, sketches: Sequence[Strokes]) -> Instances:
     """For each object's strokes, the detection whose box has the highest IoU with theirs, if any overlaps it."""
     if not len(instances) or not sketches:
         return instances[:0]
@@ -42,17 +40,13 @@ def as_instances(results: Sequence[Result], size: tuple[int, int]) -> Instances:
     )
 
 
-def zoom_model(source: str) -> ZoomModel:
+def open_redrawer(source: str, device: str = "auto") -> Segmenter:
     if source != "bundled" and not Path(source).expanduser().exists():
         raise HaistaError(f"dataloader.evaluator.redraw is {source!r}; give bundled, or a zoom model's run")
-    tensors, description = read_model(BUNDLED if source == "bundled" else source)
-    if description["architecture"]["part"] != "zoom":
-        raise HaistaError(f"{source}: is no zoom model; give a run of one, or bundled")
-    device = choose_device("auto")
-    return ZoomModel.described(tensors, description, device, choose_precision(device))
+    return open_model(source, device).segmenter
 
 
-def redrawn(instances: Instances, image: np.ndarray, sketches: Sequence[Sketch], model: ZoomModel) -> Instances:
+def redrawn(instances: Instances, image: np.ndarray, sketches: Sequence[Strokes], model: Segmenter) -> Instances:
     """The detections, with the zoom model's masks from the strokes that lie on each. It is not told whose they are.
 
     A score falls with the zoom model's doubt, and with the two masks' disagreement. A detection without strokes stays
@@ -73,8 +67,8 @@ def redrawn(instances: Instances, image: np.ndarray, sketches: Sequence[Sketch],
             keep[index] = owners.setdefault((label, own), index) == index
     scores = scores * 0.01
     # The detector's autocast is not the zoom model's.
-    with torch.autocast(model.network.mean.device.type, enabled=False):
-        results = model.segment(image, [[strokes[number] for number in own] for _, own in owners])
+    with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        results = model.segment(image, [Sketch([strokes[number] for number in own]) for _, own in owners])
     for index, result in zip(owners.values(), results, strict=True):
         if result.patch.area:
             mask = result.patch.full(result.size)

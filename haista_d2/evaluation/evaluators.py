@@ -15,7 +15,7 @@ from ..data.mapper import read_record_image
 from ..formats import AnnotationFile, read_psob
 from ..formats.atomic import write_text
 from ..formats.classes import ANY_OBJECT, match_classes
-from .controls import as_instances, pick_by_strokes, redrawn, zoom_model
+from .controls import as_instances, open_redrawer, pick_by_strokes, redrawn
 from .matcher import Truth
 from .pictures import save_picture
 from .slices import Slicer
@@ -34,6 +34,7 @@ class _PSOBEvaluator(DatasetEvaluator):
         max_dets_per_image: by default the benchmark's own limit.
         pick_by_strokes: keep only the detection that fits each sketch best, as a control for an RGB-only model.
         redraw: a zoom model, or `bundled`, that redraws each detection from the strokes that lie on it.
+        device: where that model runs.
         pictures: how many of the first images to draw.
     """
 
@@ -51,6 +52,7 @@ class _PSOBEvaluator(DatasetEvaluator):
         max_dets_per_image: int | None = None,
         pick_by_strokes: bool = False,
         redraw: str = "",
+        device: str = "auto",
         pictures: int = 0,
         distributed: bool = True,
         file: AnnotationFile | None = None,
@@ -59,7 +61,7 @@ class _PSOBEvaluator(DatasetEvaluator):
         self._distributed, self._output_dir = distributed, output_dir
         self._max_detections = max_dets_per_image or self.max_detections
         self._pick = pick_by_strokes
-        self._redraw = zoom_model(redraw) if redraw else None
+        self._redraw = open_redrawer(redraw, device) if redraw else None
 
         metadata = MetadataCatalog.get(dataset_name)
         if metadata.get("thing_classes") is None:

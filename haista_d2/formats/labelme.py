@@ -12,7 +12,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from ..errors import HaistaError
-from ..strokes.regions import Patch
+from ..structures import Patch
 from . import masks
 from .psob import AnnotationFile, Entry, parse_psob
 

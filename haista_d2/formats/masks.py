@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ..strokes import perimeter, polygon_outline
-from ..strokes.regions import Patch
+from ..strokes import patch_outline, perimeter, polygon_outline
+from ..structures import Patch
 
 Segmentation = list[list[float]] | dict[str, Any]
 
@@ -145,4 +145,4 @@ def model_fields(patch: Patch, size: tuple[int, int]) -> dict[str, Any]:
 def outline(segmentation: Segmentation, size: tuple[int, int]) -> list[np.ndarray]:
     if isinstance(segmentation, list):
         return polygon_outline([np.reshape(polygon, (-1, 2)).astype(float) for polygon in segmentation])
-    return decode_patch(segmentation, size).outline()
+    return patch_outline(decode_patch(segmentation, size))

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import binary_erosion
 
-from ..strokes import mask_box, stroke_pixels
+from ..strokes import stroke_pixels
+from ..structures import mask_box
 from .images import write_image
 
 _SIDE = 560  # pixels: the longer side of each half

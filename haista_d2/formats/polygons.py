@@ -7,7 +7,8 @@ from scipy.ndimage import find_objects
 from scipy.spatial import KDTree
 
 from ..strokes import mask_outline
-from ..strokes.regions import Patch, iou, parts
+from ..strokes.regions import iou, parts
+from ..structures import Patch
 from . import masks
 
 _FAITHFUL = 0.99  # IoU with the mask, when pycocotools fills the polygons

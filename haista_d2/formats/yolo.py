@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..strokes.regions import Patch
+from ..structures import Patch
 from .atomic import write_text
 from .polygons import mask_polygons
 

@@ -1,11 +1,12 @@
 """The paper's model, the zoom model and the baselines. Importing this enters them in Detectron2's registries."""
 
-from .backbone import HaistaStem, build_haista_resnet_fpn_backbone, resnet_stages
-from .joined import JoinedStrokes
-from .mask2former import BareBackbone, Mask2Former
-from .rcnn import HaistaRCNN, MaskRCNN
-from .weights import load_pretrained
-from .zoom import HaistaZoom
+from .backbone.resnet import HaistaStem, build_haista_resnet_fpn_backbone, resnet_stages
+from .meta_arch.joined import JoinedStrokes
+from .meta_arch.mask2former import BareBackbone, Mask2Former
+from .meta_arch.rcnn import HaistaRCNN, MaskRCNN
+from .weights.loading import load_pretrained
+from .zoom.mapper import ZoomMapper, object_records
+from .zoom.meta_arch import HaistaZoom
 
 __all__ = [
     "BareBackbone",
@@ -15,7 +16,9 @@ __all__ = [
     "JoinedStrokes",
     "Mask2Former",
     "MaskRCNN",
+    "ZoomMapper",
     "build_haista_resnet_fpn_backbone",
     "load_pretrained",
+    "object_records",
     "resnet_stages",
 ]

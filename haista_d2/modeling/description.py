@@ -21,16 +21,16 @@ from detectron2.modeling.roi_heads import (
 )
 from omegaconf import DictConfig, OmegaConf
 
-from ..checkpoints import CHECKPOINT_VERSION
-from ..config_files import find_target
 from ..errors import HaistaError
 from ..formats.classes import Classes
-from ..zoom.view import PIXEL_MEAN, PIXEL_STD
-from .backbone import HaistaStem, resnet_stages
-from .mask2former import BareBackbone, Mask2Former
-from .rcnn import HaistaRCNN, MaskRCNN
-from .standalone import Standalone
-from .zoom import HaistaZoom
+from ..inference.checkpoints import CHECKPOINT_VERSION
+from ..inference.normalisation import PIXEL_MEAN, PIXEL_STD
+from .backbone.resnet import HaistaStem, resnet_stages
+from .meta_arch.mask2former import BareBackbone, Mask2Former
+from .meta_arch.rcnn import HaistaRCNN, MaskRCNN
+from .meta_arch.standalone import Standalone
+from .targets import find_target
+from .zoom.meta_arch import HaistaZoom
 
 # These names, and the names of the parts' arguments, are stored in checkpoints: they must never change.
 # A project adds its own.

@@ -7,7 +7,7 @@ object's parts and holes. Coordinates are COCO's: the first pixel spans 0 to 1, 
 from .assistance import assistance_level, coverage
 from .attention import BACKGROUNDS, STROKE, attention_map, stroke_pixels
 from .curvature import curvature_count, curvature_counts, curvature_level, curvature_points
-from .outline import mask_box, mask_outline, perimeter, polygon_outline
+from .outline import mask_outline, patch_outline, perimeter, polygon_outline
 from .polyline import cut_strokes, length
 from .simulate import PRESETS, Style, correcting_stroke, simulate_strokes
 
@@ -26,8 +26,8 @@ __all__ = [
     "curvature_points",
     "cut_strokes",
     "length",
-    "mask_box",
     "mask_outline",
+    "patch_outline",
     "perimeter",
     "polygon_outline",
     "simulate_strokes",

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..structures import Patch
 from .polyline import cut_strokes
-from .regions import Patch
 
 
 @dataclass(frozen=True)

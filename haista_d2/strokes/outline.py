@@ -6,6 +6,7 @@ import contourpy
 import numpy as np
 import shapely
 
+from ..structures import Patch, mask_box
 from .polyline import length
 
 # Pixels. Straightens the staircase of a slanted edge, which would lengthen the perimeter by up to 8%.
@@ -21,15 +22,6 @@ def perimeter(outline: Sequence[np.ndarray]) -> float:
     return sum(length(closed(ring)) for ring in outline)
 
 
-def mask_box(mask: np.ndarray) -> tuple[int, int, int, int]:
-    """(x0, y0, x1, y1) around the true pixels of an H×W mask; zeros if it has none."""
-    rows = np.flatnonzero(mask.any(axis=1))
-    if not len(rows):
-        return 0, 0, 0, 0
-    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0))
-    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
-
-
 def mask_outline(mask: np.ndarray, tolerance: float = _STAIRCASE) -> list[np.ndarray]:
     """The rings between the true and the false pixels of an H×W mask, to within `tolerance` pixels."""
     x0, y0, x1, y1 = mask_box(mask)
@@ -43,6 +35,11 @@ def mask_outline(mask: np.ndarray, tolerance: float = _STAIRCASE) -> list[np.nda
         # A ring around a pixel or two would collapse.
         rings.append((simple if len(simple) > 4 else line)[:-1])
     return rings
+
+
+def patch_outline(patch: Patch) -> list[np.ndarray]:
+    """A patch's rings, in the photo's coordinates."""
+    return [ring + patch.box[:2] for ring in mask_outline(patch.pixels)]
 
 
 def polygon_outline(polygons: Sequence[np.ndarray], within: np.ndarray | None = None) -> list[np.ndarray]:

@@ -29,19 +29,19 @@ def photos(folder):
 
 
 @pytest.fixture
-def client(photos, predictor):
-    return TestClient(create_app(photos, predictor), base_url="http://localhost:8765")
+def client(photos, segmenter):
+    return TestClient(create_app(photos, segmenter), base_url="http://localhost:8765")
 
 
 @pytest.fixture
-def serve(photos, predictor):
+def serve(photos, segmenter):
     """Serves the folder from a thread, and returns the address."""
     running = []
 
     def start(**options):
         listener = socket.create_server(("127.0.0.1", 0))
         server = uvicorn.Server(
-            uvicorn.Config(create_app(photos, predictor, **options), log_level="warning", ws="none")
+            uvicorn.Config(create_app(photos, segmenter, **options), log_level="warning", ws="none")
         )
         running.append((server, threading.Thread(target=server.run, args=([listener],))))
         running[-1][1].start()
@@ -83,3 +83,8 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def segmenter(predictor):
+    return predictor.model.segmenter

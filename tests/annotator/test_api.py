@@ -115,8 +115,8 @@ def test_foreign_and_oversized_requests(client, headers, status):
     assert client.get("/api/images", headers=headers).status_code == status
 
 
-def test_with_a_token_nothing_is_served_without_it(photos, predictor):
-    client = TestClient(create_app(photos, predictor, token="long-secret"), base_url="http://photos.example")
+def test_with_a_token_nothing_is_served_without_it(photos, segmenter):
+    client = TestClient(create_app(photos, segmenter, token="long-secret"), base_url="http://photos.example")
     for path in ("/", "/main.js", "/api/images", "/api/images/1/thumbnail", "/?token=wrong"):
         assert client.get(path).status_code == 401
     assert client.get("/api/images", headers={"Authorization": "Bearer long-secret"}).status_code == 200
@@ -190,10 +190,10 @@ def test_a_newer_or_foreign_database_is_refused(folder, photos, tmp_path):
         Store(tmp_path)
 
 
-def test_suggestions_come_once_and_leave_finished_work_alone(photos, predictor, folder):
+def test_suggestions_come_once_and_leave_finished_work_alone(photos, segmenter, folder):
     truth = json.loads((folder / "data.json").read_text())
     suggestions = Suggestions.from_file(photos, dump(folder / "found.json", truth))
-    client = TestClient(create_app(photos, predictor, suggestions=suggestions), base_url="http://localhost")
+    client = TestClient(create_app(photos, segmenter, suggestions=suggestions), base_url="http://localhost")
 
     def offered(key, suggest=True):
         rows = client.get(f"/api/images/{key}", params={"suggest": suggest}).json()["objects"]
@@ -213,20 +213,16 @@ def test_suggestions_come_once_and_leave_finished_work_alone(photos, predictor, 
 def test_a_run_and_its_predicted_file_suggest_the_same(photos, folder, rgb_run, tmp_path):
     assert main(["predict", str(rgb_run), str(folder), "-o", str(tmp_path / "found.json"), "--threshold", "0"]) == 0
 
-    class Eager(Predictor):
-        def detect(self, image):
-            return super().detect(image, 0)
-
     sources = (
         Suggestions.from_file(photos, tmp_path / "found.json"),
-        Suggestions.from_model(photos, rgb_run, Eager(rgb_run)),
+        Suggestions.from_model(photos, rgb_run, Predictor(rgb_run).model.detector, 0),
     )
     from_file, from_model = ([(item.proposed, item.segmentation) for item in source.find(2)] for source in sources)
     assert from_file and from_file == from_model
 
 
 def test_a_full_haista_model_proposes_the_class(photos, folder, finished_run):
-    client = TestClient(create_app(photos, Predictor(finished_run[1])), base_url="http://localhost")
+    client = TestClient(create_app(photos, Predictor(finished_run[1]).model.segmenter), base_url="http://localhost")
     outcome = client.post("/api/images/1/mask", json={"strokes": [{"points": [2, 2, 78, 58]}]}).json()
     assert outcome["proposed"] in ("cat", "dog")
 

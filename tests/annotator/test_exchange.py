@@ -27,7 +27,7 @@ from haista_d2.annotator.store import Store, class_names, new_key
 from haista_d2.cli import main
 from haista_d2.formats import masks, read_image
 from haista_d2.formats.polygons import mask_polygons
-from haista_d2.strokes.regions import Patch
+from haista_d2.structures import Patch
 from helpers import dump, fill, mask_rle, overlap, ring, rle_mask, shared, stored_objects
 
 

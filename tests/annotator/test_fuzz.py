@@ -16,10 +16,10 @@ from helpers import sketched_file
 
 
 @pytest.fixture
-def api(tmp_path, predictor):
+def api(tmp_path, segmenter):
     path = sketched_file(tmp_path / "photos")
     photos = Photos(path.parent, Store(path.parent))
-    app = create_app(photos, predictor, study=Study(photos, predictor, path, 3))
+    app = create_app(photos, segmenter, study=Study(photos, segmenter, path, 3))
     yield schemathesis.openapi.from_dict(app.openapi()), app
     photos.store.close()
 

@@ -366,10 +366,10 @@ def test_the_list_drops_and_the_export(serve, visit, photos, folder):
     expect(page.locator("#toast")).to_contain_text("images skipped: 1")
 
 
-def test_the_study_times_and_scores_three_ways_of_drawing(serve, visit, photos, predictor, folder, tmp_path):
+def test_the_study_times_and_scores_three_ways_of_drawing(serve, visit, photos, segmenter, folder, tmp_path):
     content = json.loads((folder / "data.json").read_text())
     (folder / "one.json").write_text(json.dumps(content | {"annotations": content["annotations"][1:2]}))
-    study = Study(photos, predictor, folder / "one.json", 5)
+    study = Study(photos, segmenter, folder / "one.json", 5)
     page = visit(serve(study=study), ready=False)
     page.fill("#participant", "=P1")
     page.keyboard.press("Enter")

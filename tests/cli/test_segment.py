@@ -12,10 +12,11 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from haista_d2 import HaistaError, Predictor, batch
-from haista_d2.checkpoints import read_model
+from haista_d2 import HaistaError, Predictor
 from haista_d2.cli import main
 from haista_d2.formats import read_image
+from haista_d2.inference import batch
+from haista_d2.inference.tensors import read_checkpoint
 from haista_d2.modeling.description import build_described
 from helpers import dump, fill, overlap, ring, sketched_file
 
@@ -91,7 +92,8 @@ def test_a_full_haista_model_adds_class_and_box(path, finished_run):
 
 
 def test_an_rgb_only_model_finds_what_detectron2_finds(path, rgb_run):
-    tensors, description = read_model(rgb_run)
+    stored = read_checkpoint(rgb_run)
+    tensors, description = stored.tensors, stored.description
     model = build_described(description).eval()
     model.load_state_dict(tensors)
     image = read_image(path.parent / "1.png")

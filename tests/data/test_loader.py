@@ -7,8 +7,9 @@ import pytest
 from detectron2.data import DatasetCatalog
 
 from haista_d2 import HaistaError
-from haista_d2.data import PSOBMapper, ZoomMapper, build_train_loader, register_psob_instances
+from haista_d2.data import PSOBMapper, build_train_loader, register_psob_instances
 from haista_d2.data import loader as loader_module
+from haista_d2.modeling.zoom.mapper import ZoomMapper
 
 MAPPER = PSOBMapper(True, augmentations=[T.RandomFlip(), T.ResizeScale(0.5, 2, 64, 64), T.FixedSizeCrop((64, 64))])
 

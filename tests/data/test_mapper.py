@@ -17,7 +17,7 @@ from haista_d2.formats.psob import get_strokes
 from haista_d2.formats.sketch import sketch_file
 from haista_d2.strokes import PRESETS, attention_map
 from haista_d2.strokes.occlusion import Target
-from haista_d2.strokes.regions import Patch
+from haista_d2.structures import Patch
 from helpers import as_lvis_v1, box_object, random_polygon, ring, save, small_file
 
 

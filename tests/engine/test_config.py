@@ -6,9 +6,9 @@ from detectron2.config import instantiate
 from detectron2.utils.events import EventStorage
 
 from haista_d2 import HaistaError, get_config
-from haista_d2.config_files import config_names
 from haista_d2.engine.build import build_model, build_optimizer, fit_config
 from haista_d2.engine.config import load_config
+from haista_d2.engine.config_files import config_names
 from haista_d2.engine.datasets import open_data
 from haista_d2.engine.trainer import Trainer
 from helpers import TINY, data_overrides

@@ -5,8 +5,8 @@ import yaml
 
 from haista_d2 import HaistaError, get_config
 from haista_d2.cli import main
-from haista_d2.config_files import config_names
 from haista_d2.engine.config import config_yaml, load_config
+from haista_d2.engine.config_files import config_names
 from haista_d2.engine.trust import require_harmless
 from haista_d2.modeling import Mask2Former
 from helpers import train

@@ -1,6 +1,6 @@
 import numpy as np
 
-from haista_d2.evaluation.controls import redrawn, zoom_model
+from haista_d2.evaluation.controls import open_redrawer, redrawn
 from haista_d2.strokes import PRESETS, mask_outline, simulate_strokes
 from helpers import fill, overlap, photo_of, random_polygon
 from scoring import instances
@@ -14,7 +14,7 @@ def test_each_detection_is_redrawn_from_the_strokes_on_it_whoever_they_are_said_
     stray[10:40, 350:390] = True
     coarse = [np.roll(truth, (4, -4), (0, 1)) for truth in truths]
     found = instances(size, [(stray, 0, 0.95), (coarse[0], 0, 0.9), (coarse[1], 1, 0.8), (coarse[0], 0, 0.3)])
-    result = redrawn(found, photo_of(truths[0] | truths[1]), [strokes], zoom_model("bundled"))
+    result = redrawn(found, photo_of(truths[0] | truths[1]), [strokes], open_redrawer("bundled"))
     masks = result.pred_masks.numpy()
     assert result.pred_classes.tolist() == [0, 0, 1]
     assert np.array_equal(masks[0], stray) and result.scores.argmin() == 0

@@ -13,11 +13,11 @@ from detectron2.structures import BitMasks, Boxes, Instances
 from detectron2.utils.events import EventStorage
 
 from haista_d2.data.patch_masks import PatchMasks
-from haista_d2.modeling.folded import FoldedConv
-from haista_d2.modeling.mask_head import OwnClassMaskHead
-from haista_d2.modeling.pooler import GatherPooler
-from haista_d2.modeling.rpn_head import SparseRPNHead
-from haista_d2.strokes.regions import Patch
+from haista_d2.modeling.accelerated.folded_conv import FoldedConv
+from haista_d2.modeling.accelerated.mask_head import OwnClassMaskHead
+from haista_d2.modeling.accelerated.pooler import GatherPooler
+from haista_d2.modeling.accelerated.rpn_head import SparseRPNHead
+from haista_d2.structures import Patch
 
 
 @pytest.fixture(autouse=True)

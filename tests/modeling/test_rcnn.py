@@ -9,7 +9,7 @@ from haista_d2 import HaistaError, get_config
 from haista_d2.engine.config import load_config
 from haista_d2.modeling import HaistaStem
 from haista_d2.modeling.description import build_described
-from haista_d2.modeling.weight_files import read_weights
+from haista_d2.modeling.weights.files import read_weights
 from helpers import checkpoint
 
 

@@ -10,7 +10,7 @@ from detectron2.modeling import build_model
 
 from haista_d2 import HaistaError, get_config
 from haista_d2.modeling import load_pretrained
-from haista_d2.modeling.conventions import CONVENTIONS, find_convention
+from haista_d2.modeling.weights.conventions import CONVENTIONS, find_convention
 from zoo import shake_norms, stock_model, zoo_file
 
 IMAGE = torch.randint(0, 256, (3, 64, 96), generator=torch.Generator().manual_seed(0)).float()

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from haista_d2 import HaistaError, Predictor
 from haista_d2.cli import main
 from haista_d2.formats import read_psob
-from haista_d2.modeling.weight_files import read_weights
+from haista_d2.modeling.weights.files import read_weights
 from helpers import fill, metrics, overlap, random_polygon
 from synthgen.outline.centre import CentreRegressor
 from synthgen.outline.files import write_rough_files

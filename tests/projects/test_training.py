@@ -7,7 +7,7 @@ from detectron2.config import instantiate
 from haista_d2 import Predictor
 from haista_d2.engine.config import load_config
 from haista_d2.engine.datasets import open_data
-from haista_d2.zoom.result import Result
+from haista_d2.structures import Result
 from helpers import TINY, data_overrides, metrics, same_weights, train
 from synthgen.cli import main
 from synthgen.compose.compositor import Compositor

@@ -8,8 +8,8 @@ import pytest
 from pycocotools import mask as coco_mask
 
 from haista_d2 import HaistaError, Predictor
-from haista_d2.checkpoints import BUNDLED
 from haista_d2.formats import read_image
+from haista_d2.inference.checkpoints import BUNDLED
 from haista_d2.strokes import PRESETS, Style, mask_outline, simulate_strokes
 from helpers import fill, overlap, photo_of, random_polygon, rectangle, ring, shared
 

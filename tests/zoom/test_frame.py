@@ -3,10 +3,10 @@ import pytest
 from pycocotools import mask as coco_mask
 
 from haista_d2.formats import masks
-from haista_d2.strokes.regions import Patch
-from haista_d2.zoom.frame import Frame
-from haista_d2.zoom.touched import without_strays
-from haista_d2.zoom.view import Answer, View
+from haista_d2.inference.zoom.frame import Frame
+from haista_d2.inference.zoom.touched import without_strays
+from haista_d2.inference.zoom.view import Answer, View
+from haista_d2.structures import Patch
 from helpers import fill, overlap, photo_of, random_polygon
 
 

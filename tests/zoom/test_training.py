@@ -7,18 +7,20 @@ import torch
 from safetensors.torch import save_file
 
 from haista_d2 import Predictor
-from haista_d2.checkpoints import BUNDLED, read_model
 from haista_d2.cli import main
-from haista_d2.data import ZoomMapper, object_records, register_psob_instances
+from haista_d2.data import register_psob_instances
 from haista_d2.formats import masks, read_image, read_psob
 from haista_d2.formats.psob import get_strokes
+from haista_d2.inference import teacher
+from haista_d2.inference.checkpoints import BUNDLED
+from haista_d2.inference.tensors import read_checkpoint
 from haista_d2.modeling import HaistaZoom
-from haista_d2.modeling.weight_files import read_weights
-from haista_d2.modeling.zoom_weights import load_zoom_weights
+from haista_d2.modeling.weights.files import read_weights
+from haista_d2.modeling.zoom.mapper import ZoomMapper, object_records
+from haista_d2.modeling.zoom.weights import load_zoom_weights
 from haista_d2.strokes import correcting_stroke, mask_outline
 from haista_d2.strokes.hands import any_sketch
 from haista_d2.strokes.regions import depth
-from haista_d2.zoom import teacher
 from helpers import (
     box_object,
     data_overrides,
@@ -45,7 +47,7 @@ def train(path, run, *overrides, config="zoom/finetune", flags=()):
 def test_fine_tuning_starts_from_the_bundled_weights_and_gives_a_predictor(tmp_path):
     path, run = sketched_file(tmp_path / "data"), tmp_path / "run"
     assert train(path, run, "train.max_iter=3", "dataloader.train.total_batch_size=4") == 0
-    before, after = read_model(BUNDLED)[0], read_model(run)[0]
+    before, after = read_checkpoint(BUNDLED).tensors, read_checkpoint(run).tensors
     assert 0 < (before["network.merge2.weight"] - after["network.merge2.weight"]).abs().max() < 0.01
 
     file, predictor, overlaps = read_psob(path), Predictor(run), []
@@ -57,7 +59,7 @@ def test_fine_tuning_starts_from_the_bundled_weights_and_gives_a_predictor(tmp_p
     assert len(json.loads((run / "inference/zoom_instances_results.json").read_text())) == 7
 
     assert main(["pack", str(run), "-o", str(tmp_path / "mine.safetensors")]) == 0
-    assert read_model(tmp_path / "mine.safetensors")[1] == read_model(run)[1]
+    assert read_checkpoint(tmp_path / "mine.safetensors").description == read_checkpoint(run).description
     assert train(path, run, flags=["--eval-only"]) == 0
     assert metrics(run)[-1]["masks/IoU"] == metrics(run)[-2]["masks/IoU"]
 

@@ -6,8 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from haista_d2 import cutouts
 from haista_d2.formats.images import write_image
+from haista_d2.synthetic.shapes import damage
 
 _CHROMA = 0.4 + 0.4 * np.eye(3)  # makes colours vary mostly in lightness
 SHAPES = ("blob", "box", "star")
@@ -61,7 +61,7 @@ def write_turntable(folder: Path, views: int, side: int = 192) -> None:
     for name in _TOYS:
         for degrees in range(0, 360, 360 // views):
             photo, mask = toy_photo(name, degrees, side, rng)
-            rough = np.roll(cutouts.damage(mask, rng), rng.integers(-3, 4, 2), (0, 1))
+            rough = np.roll(damage(mask, rng), rng.integers(-3, 4, 2), (0, 1))
             write_image(folder / name / "images" / f"{degrees:03d}.jpg", photo, durable=False)
             write_image(folder / name / "masks" / f"{degrees:03d}.png", rough * np.uint8(255), durable=False)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from haista_d2.strokes.occlusion import Target, occlude
-from haista_d2.strokes.regions import Patch, shared_box
+from haista_d2.structures import Patch, shared_box
 
 from .blend import cast_shadow, paste
 from .recipe import BLENDS, Recipe

@@ -5,7 +5,7 @@ from haista_d2.formats.images import read_rgba
 from haista_d2.formats.psob import Entry
 from haista_d2.formats.sketch import simulate_annotation
 from haista_d2.strokes import PRESETS
-from haista_d2.strokes.regions import Patch
+from haista_d2.structures import Patch
 
 from .compositor import Composite, Compositor
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from detectron2.data import MetadataCatalog
 
-from haista_d2.checkpoints import checkpoints_in
 from haista_d2.data import PSOBMapper
 from haista_d2.data.register import Record
 from haista_d2.errors import HaistaError
+from haista_d2.inference.checkpoints import checkpoints_in
 
 from . import entries
 from .compositor import Compositor

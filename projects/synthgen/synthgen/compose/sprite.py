@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from haista_d2 import cutouts
-from haista_d2.strokes import mask_box
+from haista_d2.structures import mask_box
+from haista_d2.synthetic.colours import recoloured, texture
+from haista_d2.synthetic.shapes import blob, thin_shape
 
 _MARGIN = 3  # clear pixels around a turned sprite, for its feathered edge
 
@@ -44,11 +45,11 @@ def generated(scene: np.ndarray, rng: np.random.Generator, solid: bool = False) 
     """A shape that is no object, with a recoloured piece of the scene on it."""
     side = 128
     if solid or rng.random() < 0.6:
-        corners = cutouts.blob(np.full(2, side / 2), side * rng.uniform(0.3 if solid else 0.2, 0.4, 2), rng)
+        corners = blob(np.full(2, side / 2), side * rng.uniform(0.3 if solid else 0.2, 0.4, 2), rng)
         alpha = cv2.fillPoly(np.zeros((side, side), np.uint8), [corners], (255,), cv2.LINE_AA)
     else:
-        alpha = cv2.blur(cutouts.thin_shape(side, rng) * np.uint8(255), (2, 2))
-    colours = cutouts.recoloured(cutouts.texture(scene, (side, side), rng, 0.03), rng)
+        alpha = cv2.blur(thin_shape(side, rng) * np.uint8(255), (2, 2))
+    colours = recoloured(texture(scene, (side, side), rng, 0.03), rng)
     colours = cv2.transform(colours, np.column_stack([np.eye(3), rng.normal(0, 35, 3)]))
     x, y, width, height = cv2.boundingRect(alpha)
     return cv2.merge([colours, alpha])[y : y + height, x : x + width]

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from haista_d2.errors import HaistaError
-from haista_d2.modeling.standalone import Standalone
-from haista_d2.modeling.weight_files import Weights
-from haista_d2.zoom.view import PIXEL_MEAN, PIXEL_STD
+from haista_d2.inference.normalisation import PIXEL_MEAN, PIXEL_STD
+from haista_d2.modeling.meta_arch.standalone import Standalone
+from haista_d2.modeling.weights.files import Weights
 
 Sample = dict[str, Any]
 

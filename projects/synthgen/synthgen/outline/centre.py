@@ -8,7 +8,7 @@ from torchvision.models import vgg
 
 from haista_d2.errors import HaistaError
 from haista_d2.modeling.description import PARTS
-from haista_d2.modeling.weight_files import Weights
+from haista_d2.modeling.weights.files import Weights
 
 from .base import Regressor, Sample
 

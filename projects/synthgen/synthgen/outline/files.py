@@ -13,7 +13,7 @@ from haista_d2.errors import HaistaError
 from haista_d2.formats import masks, read_image, write_psob
 from haista_d2.formats.classes import ANY_OBJECT
 from haista_d2.formats.images import read_header
-from haista_d2.strokes.regions import Patch
+from haista_d2.structures import Patch
 
 from ..raw import Shot, list_shots, read_mask
 from .backdrop import backdrop_mask

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from cachetools import LRUCache
 
-from haista_d2.cutouts import recoloured
 from haista_d2.data.register import Record
 from haista_d2.formats import masks, read_image
+from haista_d2.synthetic.colours import recoloured
 
 from .base import Sample
 from .centre import CentreRegressor

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from haista_d2.formats import masks
-from haista_d2.strokes import mask_box
+from haista_d2.structures import mask_box
 
 _STEP = 0.5  # pixels between the places at which a ray looks at a mask
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import torch
 
-from haista_d2.checkpoints import read_model
-from haista_d2.devices import autocast, choose_device, choose_precision
 from haista_d2.errors import HaistaError
+from haista_d2.inference.devices import autocast, choose_device, choose_precision
+from haista_d2.inference.tensors import read_checkpoint
 from haista_d2.modeling.description import PARTS, build_described
 
 from .base import Regressor, Sample
@@ -23,13 +23,11 @@ class Trained:
     """A run's last checkpoint, which must be of that kind."""
 
     def __init__(self, source: str | Path, kind: type[Regressor], device: str = "auto") -> None:
-        tensors, description = read_model(source)
-        if PARTS.get(description["architecture"]["part"]) is not kind:
+        checkpoint = read_checkpoint(source)
+        if PARTS.get(checkpoint.description["architecture"]["part"]) is not kind:
             raise HaistaError(f"{source}: is no {kind.__name__}; give a run of that model")
         self.device = choose_device(device, "--device")
-        self.model = build_described(description)
-        self.model.load_state_dict(tensors)
-        self.model.eval().to(self.device, memory_format=torch.channels_last)
+        self.model = checkpoint.build(build_described, self.device)
 
     @torch.inference_mode()
     def __call__(self, image: np.ndarray, **inputs: np.ndarray) -> Sample:

@@ -14,9 +14,9 @@ import torch
 from tqdm import tqdm
 
 from haista_d2 import HaistaError, Predictor
-from haista_d2.checkpoints import last_checkpoint
 from haista_d2.formats import masks, read_image
 from haista_d2.formats.images import write_image
+from haista_d2.inference.checkpoints import last_checkpoint
 
 from ..outline.files import rough_mask
 from ..outline.trained import Outliner

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from haista_d2 import Predictor
-from haista_d2.strokes import mask_box
-from haista_d2.strokes.regions import Patch, iou
+from haista_d2.strokes.regions import iou
+from haista_d2.structures import Patch, mask_box
 
 from ..outline.rays import extent, polygon_mask
 from ..outline.trained import Outline

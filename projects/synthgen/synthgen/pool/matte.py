@@ -11,8 +11,8 @@ import numpy as np
 import pymatting
 from scipy.sparse.linalg import splu
 
-from haista_d2.strokes import mask_box
 from haista_d2.strokes.regions import depth
+from haista_d2.structures import mask_box
 
 BACKGROUND, UNKNOWN, FOREGROUND = 0, 128, 255
 _TILE = 160  # pixels

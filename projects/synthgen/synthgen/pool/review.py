@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import haista_d2
 from haista_d2.annotator.export import finish_masks
 from haista_d2.annotator.photos import Photos
 from haista_d2.annotator.schema import Change, Class, Item, Rle, Write
@@ -20,6 +19,7 @@ from haista_d2.errors import HaistaError
 from haista_d2.formats import masks
 from haista_d2.formats.atomic import atomic_write
 from haista_d2.formats.images import read_levels
+from haista_d2.inference.opening import open_model
 
 from ..raw import Shot, file_digest
 from .index import REVIEW, Cutout, Pool
@@ -64,7 +64,7 @@ def corrections(pool: Pool, shots: Iterable[Shot]) -> dict[str, dict[str, Any] |
         return {}
     found: dict[str, dict[str, Any] | None] = {}
     with closing(Store(folder)) as store:
-        photos, model = Photos(folder, store), cache(lambda: haista_d2.Predictor())
+        photos, model = Photos(folder, store), cache(lambda: open_model().segmenter)
         changed = {row["name"]: row for row in store.images() if _is_changed(store, row)}
         for shot in shots:
             if row := changed.get(_copy_name(shot.key, shot.digest, shot.photo)):

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from haista_d2.checkpoints import checkpoints_in
-from haista_d2.engine import launch
+from haista_d2.engine.launch import launch
 from haista_d2.errors import HaistaError
+from haista_d2.inference.checkpoints import checkpoints_in
 
 from ..outline.files import write_shots
 from ..raw import Shot

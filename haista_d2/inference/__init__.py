@@ -1,0 +1,1 @@
+"""Opens trained models, and runs them on arrays, files and folders."""

@@ -1,0 +1,1 @@
+"""The zoom model at inference: its crops, its passes and its network."""

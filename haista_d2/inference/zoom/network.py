@@ -1,0 +1,143 @@
+"""The zoom model's network: half a ResNet-18, attention over the whole crop, and a light U-Net decoder.
+
+It has no batch norms. The ResNet's are folded into its filters, so any batch of any crop size trains alike.
+"""
+
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..checkpoints import Description
+from ..normalisation import PIXEL_MEAN, PIXEL_STD
+from .passes import Settings
+from .view import CHANNELS, NEUTRAL
+
+_HEAD = 48  # channels of an attention head
+_WAVES = 6  # frequencies that give each position in the crop its code
+
+
+def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+
+
+class _Residual(nn.Module):
+    """ResNet's basic block."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv1, self.conv2 = _conv(inputs, outputs, 3, stride), _conv(outputs, outputs, 3)
+        self.shortcut = _conv(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv2(self.conv1(x).relu_()).add_(self.shortcut(x)).relu_()
+
+
+class _Attention(nn.Module):
+    """A transformer block on N×T×C tokens."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.expand, self.reduce = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(x)).unflatten(2, (3, -1, _HEAD)).permute(2, 0, 3, 1, 4)
+        # Written out, because on a CPU the fused kernel's backward pass is several times slower.
+        weights = (query * _HEAD**-0.5 @ key.mT).softmax(-1)
+        x = x + self.mix((weights @ value).transpose(1, 2).flatten(2))
+        return x + self.reduce(self.expand(self.norm2(x)).relu())
+
+
+class _Up(nn.Module):
+    """Doubles the resolution, and adds the encoder's features."""
+
+    def __init__(self, coarse: int, fine: int, outputs: int) -> None:
+        super().__init__()
+        self.coarse, self.fine = _conv(coarse, outputs, 1), _conv(fine, outputs, 1)
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        return self.fine(fine).add_(F.interpolate(self.coarse(coarse), scale_factor=2, mode="bilinear"))
+
+
+class ZoomNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.bottom_up = nn.ModuleDict(
+            {
+                "stem": nn.ModuleDict({"conv1": _conv(3, 64, 7, 2)}),
+                "res2": nn.Sequential(_Residual(64, 64), _Residual(64, 64)),
+                "res3": nn.Sequential(_Residual(64, 128, 2), _Residual(128, 128)),
+                "res4": nn.Sequential(_Residual(128, 256, 2), _Residual(256, 256)),
+            }
+        )
+        # The first layers see colours alone and stay as ImageNet left them, which spares their backward pass.
+        self.bottom_up["stem"].requires_grad_(False)
+        self.bottom_up["res2"].requires_grad_(False)
+        self.guide_stem, self.guides4 = _conv(CHANNELS, 32, 4, 2), _conv(32, 64, 3, 2)
+        self.guides16 = nn.Conv2d(64, 192, 4, 4)
+        self.tokens, self.places = _conv(256, 192, 1), nn.Linear(4 * _WAVES, 192)
+        self.context = nn.Sequential(*(_Attention(192) for _ in range(3)), nn.LayerNorm(192))
+        self.up8, self.merge8 = _Up(192, 128, 96), _Residual(96, 96)
+        self.up4, self.merge4 = _Up(96, 64, 64), _Residual(64, 64)
+        self.up2, self.merge2 = _Up(64, 64, 32), _conv(32, 32, 3)
+        self.logits = nn.Linear(32, 2 * 2)
+        self.iou_predictor = nn.Sequential(nn.Linear(192 + 2, 64), nn.ReLU(), nn.Linear(64, 1))
+        guides = CHANNELS - 3
+        self.mean: Tensor
+        self.gain: Tensor
+        self.register_buffer("mean", torch.tensor([*PIXEL_MEAN, 0, *[NEUTRAL] * (guides - 1)]), persistent=False)
+        self.register_buffer("gain", 1 / torch.tensor([*PIXEL_STD, *[64] * guides]), persistent=False)
+
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """From N×S×S×CHANNELS uint8, the logits of the N×S×S masks and of N estimates of their IoU, as float32."""
+        x = views.to(self.mean.dtype).sub_(self.mean).mul_(self.gain).permute(0, 3, 1, 2)
+        colours2 = self.bottom_up["stem"]["conv1"](x[:, :3]).relu_()  # type: ignore[index]
+        guides2 = self.guide_stem(x).relu_()
+        guides4 = self.guides4(guides2)
+        features4 = self.bottom_up["res2"](F.max_pool2d(colours2, 3, 2, 1)) + guides4
+        features8 = self.bottom_up["res3"](features4)
+        grid = self.tokens(self.bottom_up["res4"](features8)) + self.guides16(guides4.relu())
+
+        positions = self.places(_position_codes(grid.shape[-1]).to(grid))
+        tokens = self.context(grid.flatten(2).transpose(1, 2) + positions).to(grid.dtype)
+        x = tokens.unflatten(1, grid.shape[2:]).permute(0, 3, 1, 2)
+        x = self.merge8(self.up8(x, features8))
+        x = self.merge4(self.up4(x, features4))
+        x = self.merge2(self.up2(x, colours2).add_(guides2).relu_()).relu_()
+        # Each position answers for its 2×2 pixels.
+        blocks = self.logits(x.permute(0, 2, 3, 1)).float().unflatten(3, (2, 2))
+        logits = blocks.transpose(2, 3).reshape(views.shape[:3])
+
+        # How much of the mask the network is unsure of foretells its IoU better than any feature.
+        probabilities = logits.detach()[:, ::2, ::2].sigmoid()
+        area, doubt = probabilities.mean((1, 2)) + 1e-4, (probabilities * (1 - probabilities)).mean((1, 2)) + 1e-5
+        summary = torch.cat([tokens.detach().mean(1), torch.stack([area, doubt / area], 1).log().to(tokens)], 1)
+        return logits, self.iou_predictor(summary)[:, 0].float() - (3 * doubt / area).log()
+
+
+class ZoomModel(nn.Module):
+    """The network under the name that checkpoints have for it, with the settings that it was trained for."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings, self.network = settings, ZoomNetwork()
+
+    @staticmethod
+    def described(description: Description) -> "ZoomModel":
+        return ZoomModel(Settings(**description["input_size"], stroke_width=description["stroke_width"]))
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.mean.device
+
+
+@cache
+@torch.inference_mode(False)
+def _position_codes(side: int) -> Tensor:
+    """side²×(4 × _WAVES) sines and cosines of each token's position, as a fraction of the crop whatever its size."""
+    angles = ((torch.arange(side) + 0.5) / side * torch.pi)[:, None] * torch.arange(1, _WAVES + 1)
+    waves = torch.cat([angles.sin(), angles.cos()], 1)
+    return torch.cat([waves.repeat_interleave(side, 0), waves.repeat(side, 1)], 1)

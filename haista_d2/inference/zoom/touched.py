@@ -1,0 +1,51 @@
+"""Keeps, of an answer, what the strokes touch. For corrections this is FocalClick's idea (Chen et al., 2022)."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ...strokes import attention_map
+from ...strokes.regions import depth, parts
+from ...structures import Patch
+from .frame import Frame
+from .view import Answer
+
+_STRAY = 0.02  # of the mask's area
+_SLIVER = 1.5  # pixels of the crop: along the old edge, the network differs by this much without meaning to
+_TOUCH = 0.025  # of the crop's side: how near a change must come to a stroke
+
+
+def without_strays(answer: Answer, strokes: Sequence[np.ndarray]) -> np.ndarray:
+    """The logits, without the small islands that no stroke is near."""
+    labels, areas = parts(answer.logits > 0)
+    stray = areas < _STRAY * areas[1:].sum()
+    if not stray[1:].any():
+        return answer.logits
+    stray[0] = stray[labels[_near(answer.frame, strokes)]] = False
+    return np.where(stray[labels], -answer.logits, answer.logits)
+
+
+def wanted_changes(answer: Answer, strokes: Sequence[np.ndarray], mask: Patch) -> np.ndarray:
+    """Where on the crop the answer replaces the mask: along the strokes, and in the changed areas that they touch."""
+    frame = answer.frame
+    old = frame.crop_mask(mask) > 127
+    changed = old != (answer.logits > 0)
+    near = _near(frame, strokes)
+    # Slivers would join all the changes around the object into one.
+    labels, _ = parts(changed & (depth(old, border=False) + depth(~old, border=False) > _SLIVER))
+    touched = np.isin(labels, labels[near & (labels > 0)])
+    return near | cv2.dilate(touched.view(np.uint8), np.ones((7, 7))).view(bool)
+
+
+def corrected(mask: Patch, answer: Answer, where: np.ndarray, size: tuple[int, int]) -> Patch:
+    """The mask, in an image of (H, W), with the answer in its place on the true pixels of the crop `where`."""
+    region = answer.frame.paste(np.where(where, 1.0, -1.0), size)
+    mask = mask.widened([region])
+    np.copyto(mask.window(region.box), answer.frame.paste(answer.logits, size).within(region.box), where=region.pixels)
+    return mask.trimmed()
+
+
+def _near(frame: Frame, strokes: Sequence[np.ndarray]) -> np.ndarray:
+    ink = attention_map([frame.points(stroke) for stroke in strokes], (frame.side, frame.side), 1, "zeros") > 0
+    return depth(~ink, border=False) <= 1 + _TOUCH * frame.side

@@ -1,0 +1,1 @@
+"""Reading pretrained weights, and fitting them into a model."""

@@ -1,0 +1,1 @@
+"""The zoom model's training: samples, losses and initial weights."""

@@ -1,0 +1,1 @@
+"""Generated shapes, textures and pasted objects, whose masks are exact by construction."""
