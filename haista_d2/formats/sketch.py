@@ -10,6 +10,7 @@ from tqdm import tqdm
 from ..errors import HaistaError
 from ..strokes import Style, simulate_strokes
 from . import masks
+from .provenance import traced_fields
 from .psob import LVIS_KEYS, AnnotationFile, Entry, Id
 
 
@@ -81,4 +82,5 @@ def sketch_file(file: AnnotationFile, style: Style, seed: int = 0, per_image: fl
         chosen = chosen[: max(0, round(per_image * sum(map(bool, groups.values()))) - already)]
     for annotation in tqdm(chosen, "Sketching", unit=" objects", delay=1):
         annotation["strokes"] = simulate_annotation(annotation, file.size(annotation["image_id"]), style, seed)
+        annotation.update(traced_fields(annotation))
     return sum(bool(annotation["strokes"]) for annotation in chosen)
