@@ -34,6 +34,7 @@ setup(
         "pi-heif>=1.0",
         "pillow>=10.3",
         "pycocotools>=2.0.8",
+        "pyyaml>=6.0",
         "safetensors>=0.4",
         "scikit-image>=0.22",
         "scipy>=1.11",

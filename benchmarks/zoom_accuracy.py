@@ -10,7 +10,7 @@ import shapely
 from tqdm import tqdm
 
 from haista_d2 import Predictor
-from haista_d2.formats import masks, read_image, read_psob
+from haista_d2.formats import masks, read_image, read_psob, require_photos
 from haista_d2.formats.psob import get_strokes
 from haista_d2.formats.sketch import seeded
 from haista_d2.inference.devices import choose_device, choose_precision
@@ -58,7 +58,7 @@ def parser(description: str, model: bool = True) -> argparse.ArgumentParser:
 def photos(path: str, folder: str) -> Iterator[tuple[np.ndarray, list[Target]]]:
     """Each photo that has sketched objects, with them."""
     file = read_psob(path)
-    paths = file.image_paths(folder)
+    paths = require_photos(file, folder)
     for key, group in tqdm(file.by_image().items(), unit=" photos", leave=False, disable=None):
         size, targets = file.size(key), []
         for entry in group:

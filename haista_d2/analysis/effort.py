@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from ..formats import AnnotationFile
-from ..formats.psob import Entry
 from ..formats.traits import measure
+from ..structures.dataset import Entry, stroke_entries
 from .matches import FACTORS
 from .page import Missing, Precise, Section, Table
 from .statistics import regression
@@ -25,7 +25,7 @@ _CONDITIONS = {"fine": "Fine outline", "rough": "Rough outline", "strokes": "Str
 
 def sketched_objects(file: AnnotationFile) -> list[Row]:
     """Each sketched object with a mask. Times are kept only where no stroke is simulated."""
-    entries = [entry for entry in file.annotations if entry.get("strokes")]
+    entries = [entry for entry in file.annotations if stroke_entries(entry)]
     return [
         {"curvature": traits.curvature, "perimeter": traits.perimeter, "coverage": 100 * traits.coverage}
         | {"strokes": traits.strokes, "length": traits.stroke_length}
@@ -36,11 +36,11 @@ def sketched_objects(file: AnnotationFile) -> list[Row]:
 
 
 def _source_and_times(entry: Entry) -> Row:
-    sources = {stroke.get("source") for stroke in entry["strokes"]}
+    sources = {stroke.get("source") for stroke in stroke_entries(entry)}
     if "simulated" in sources:
         return {"source": "simulated"}
     row: Row = {"source": "human" if "human" in sources else "unknown"}
-    time, durations = entry.get("interaction_time"), [stroke.get("duration") for stroke in entry["strokes"]]
+    time, durations = entry.get("interaction_time"), [stroke.get("duration") for stroke in stroke_entries(entry)]
     if isinstance(time, int | float) and 0 < time < math.inf:
         row["time"] = time
     return row if None in durations else row | {"sketching": sum(durations)}

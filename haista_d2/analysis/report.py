@@ -10,6 +10,7 @@ from ..annotator.store import DATABASE, Store
 from ..errors import HaistaError
 from ..formats.json_files import read_json
 from ..formats.psob import parse_psob
+from ..formats.validation import require_sound
 from . import effort
 from .comparison import comparison
 from .factors import factor_analysis
@@ -40,7 +41,7 @@ def build_report(inputs: Sequence[Path], samples: int) -> list[Section]:
             if isinstance(content := read_json(file), dict) and "trials" in content:
                 trials += _checked_trials(file, content["trials"])
             else:
-                files[file] = effort.sketched_objects(parse_psob(file, content).sound())
+                files[file] = effort.sketched_objects(require_sound(parse_psob(file, content)))
 
     short = len({path.name for path in files}) == len(files)
     named = {path.name if short else str(path): rows for path, rows in files.items()}

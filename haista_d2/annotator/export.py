@@ -17,6 +17,7 @@ from ..formats.atomic import write_text
 from ..formats.classes import ANY_OBJECT
 from ..formats.images import EXPORT_MARKER, is_plain, write_image
 from ..formats.polygons import mask_polygons
+from ..formats.protocol import Sample
 from ..formats.psob import Entry
 from ..formats.tables import csv_text
 from ..inference.protocols import Segmenter
@@ -144,17 +145,19 @@ class _Writer:
                 continue
             self.report.objects += 1
             if self.kind == "yolo":
-                lines.append(yolo.label_line(number, masks.decode_patch(item["segmentation"], size), size))
+                lines.append({"category_id": number, "segmentation": item["segmentation"]})
                 continue
             entry = {"id": self.report.objects, "image_id": row["id"], "category_id": number + 1}
             entry |= {"iscrowd": int(item["iscrowd"])} | ({"area": area, "bbox": box} if area else {})
             self.splits[split]["annotations"].append(self._fields(item, size, bool(area)) | entry)
         if self.kind == "yolo":
-            write_text((self.folder / "labels" / split / name).with_suffix(".txt"), "".join(lines))
+            classes = {number: (number, label) for label, number in self.classes.items()}
+            yolo.write_sample(self.folder, Sample(f"images/{split}/{name}", size, lines, classes))
 
     def finish(self, split: bool) -> None:
         if self.kind == "yolo":
-            yolo.write_description(self.folder, self.classes, split)
+            categories = [{"id": number, "name": name} for name, number in self.classes.items()]
+            yolo.write_index(self.folder, {"train": {"categories": categories}})
             return
         categories = [{"id": number + 1, "name": name} for name, number in self.classes.items()]
         files = self.splits if split else {"annotations": self.splits["train"]}

@@ -10,11 +10,9 @@ from pydantic import ValidationError
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, masks
-from ..formats.images import image_name
-from ..formats.json_files import read_json
-from ..formats.labelme import is_labelme, parse_labelme
-from ..formats.psob import Entry, Id, parse_psob
+from ..formats import AnnotationFile, masks, read_dataset
+from ..formats.psob import Entry, Id
+from ..structures.dataset import image_name
 from .matching import PhotoFinder
 from .photos import Photos
 from .schema import Change, Class, Item, Write
@@ -39,7 +37,7 @@ class Imported:
 
 
 def parse_any(path: Path, content: Any) -> AnnotationFile:
-    return parse_labelme(path, content) if is_labelme(content) else parse_psob(path, content)
+    return read_dataset(path, content=json.dumps(content).encode())
 
 
 class Importer:
@@ -49,20 +47,7 @@ class Importer:
 
     def add_path(self, path: Path) -> None:
         """Adds a file, or all the LabelMe files in a folder and below it."""
-        if not path.is_dir():
-            return self.add(parse_any(path, read_json(path)))
-        files = []
-        for file in sorted(path.rglob("[!.]*.[jJ][sS][oO][nN]")):
-            try:
-                if is_labelme(content := read_json(file)):
-                    files.append(parse_labelme(file, content))
-            except HaistaError as error:
-                self.report.problems.append(str(error))
-        if not files:
-            raise HaistaError(f"{path}: holds no readable LabelMe file; for COCO, LVIS or PSOB, name the file itself")
-        with self.store.transaction():
-            for parsed in tqdm(files, "Importing", unit=" files", delay=2):
-                self.add(parsed)
+        self.add(read_dataset(path))
 
     def add(self, file: AnnotationFile) -> None:
         """Adds the file's objects to images that are not finished. What an earlier import brought stays as it is."""

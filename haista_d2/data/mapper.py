@@ -18,6 +18,7 @@ from ..formats.psob import Entry, Id, get_strokes
 from ..formats.sketch import can_sketch, simulate_annotation
 from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, simulate_strokes
 from ..strokes.occlusion import Target
+from ..structures.dataset import stroke_entries
 from .geometry import Geometry
 from .patch_masks import PatchMasks
 from .pixels import QuickInput
@@ -108,7 +109,7 @@ class PSOBMapper:
         wanted = len(objects)
         if self.use_strokes and objects:
             shuffled = [objects[index] for index in rng.permutation(len(objects))]
-            objects = sorted(shuffled, key=lambda entry: not entry.get("strokes"))
+            objects = sorted(shuffled, key=lambda entry: not stroke_entries(entry))
             if rng.random() >= self.sketch_all:
                 wanted = int((len(objects) + 1) ** rng.random())
 
@@ -127,7 +128,7 @@ class PSOBMapper:
         """The objects that can be targets after the augmentation, with their stored strokes."""
         for entry in objects:
             strokes = geometry.strokes(get_strokes(entry)) if self.use_strokes else []
-            if strokes or not self.use_strokes or (self.style and not entry.get("strokes")):
+            if strokes or not self.use_strokes or (self.style and not stroke_entries(entry)):
                 mask = geometry.mask(masks.usable(entry["segmentation"]))
                 if mask.pixels.size:
                     yield entry, Target(mask, entry["category_id"], strokes)
@@ -151,7 +152,7 @@ def read_record_image(record: Record) -> np.ndarray:
 def evaluation_sketches(record: Record, size: tuple[int, int], style: Style | None) -> dict[Id, list[np.ndarray]]:
     """The strokes of each sketched object, by its id. They are simulated only if the whole file has none."""
     objects = [{"id": position} | entry for position, entry in enumerate(record.get("annotations", []))]
-    if style and not record.get("file_has_strokes") and not any(entry.get("strokes") for entry in objects):
+    if style and not record.get("file_has_strokes") and not any(map(stroke_entries, objects)):
         objects = [
             entry | {"strokes": simulate_annotation(entry, size, style, EVALUATION_SEED)}
             for entry in filter(can_sketch, objects)

@@ -10,7 +10,7 @@ from typing import Any
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from ..errors import HaistaError, some
-from ..formats import AnnotationFile
+from ..formats import AnnotationFile, require_photos
 from ..formats.classes import ANY_OBJECT, Classes, file_classes, match_classes, with_names
 from ..formats.packed import read_packed
 from ..formats.psob import Id
@@ -74,12 +74,16 @@ def _load(
         thing_classes=[entry["name"] for entry in classes],
         evaluator_type="lvis" if file.is_lvis else "coco",
         # Objects by the source of their strokes: human, simulated, unknown, or None.
-        sketches=Counter(entry["strokes"] for entry in file.annotations if entry["packed"] and not entry["iscrowd"]),
+        sketches=Counter(
+            entry["strokes"] and entry["strokes"][0]["source"]
+            for entry in file.annotations
+            if entry["packed"] and not entry["iscrowd"]
+        ),
     )
     if not class_agnostic:
         metadata.thing_dataset_id_to_contiguous_id = positions
     logger.info(f"Loaded {len(file.images)} images and {len(file.annotations)} objects from {file.path}")
-    return _records(file, file.image_paths(image_root), positions, packed)
+    return _records(file, require_photos(file, image_root), positions, packed)
 
 
 def _records(file: AnnotationFile, paths: dict[Id, Path], positions: dict[Id, int], packed: bool) -> list[Record]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..formats import AnnotationFile, masks
 from ..formats.classes import ANY_OBJECT
-from ..formats.psob import LVIS_KEYS, id_order
+from ..structures.dataset import LVIS_KEYS, id_order, stroke_entries
 
 Detection = dict[str, Any]  # an entry of a COCO results file
 
@@ -42,7 +42,7 @@ class Truth:
                         "id": number,
                         "image_id": self.image_numbers[entry["image_id"]],
                         "category_id": numbers[entry["category_id"]],
-                        "area": IGNORED_AREA if has_strokes and not entry.get("strokes") else entry["area"],
+                        "area": IGNORED_AREA if has_strokes and not stroke_entries(entry) else entry["area"],
                         "iscrowd": entry["iscrowd"],
                         "bbox": entry["bbox"],
                         "segmentation": segmentation,

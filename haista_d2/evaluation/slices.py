@@ -14,9 +14,9 @@ from pycocotools import mask as coco_mask
 
 from ..analysis.matches import FACTORS, SLICES, THRESHOLDS, Matches
 from ..formats import AnnotationFile, masks
-from ..formats.images import find_image
-from ..formats.psob import LVIS_KEYS, Entry, Id
+from ..formats.matching import find_photos
 from ..formats.traits import measure
+from ..structures.dataset import LVIS_KEYS, Entry, Id, stroke_entries
 from .matcher import IGNORED_AREA, Detection, Truth
 
 _AREAS = {None: (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
@@ -118,7 +118,7 @@ class Slicer:
     def facts(self) -> dict[str, Any]:
         """What was scored. Evaluations with one `benchmark` have the same objects and strokes."""
         sources = Counter(
-            entry["strokes"][0].get("source") or "unknown" for entry in self.entries if entry.get("strokes")
+            edge[0].get("source") or "unknown" for entry in self.entries if (edge := stroke_entries(entry))
         )
         objects = b"".join(column.tobytes() for column in (self.image, self.category, self.area))
         return {
@@ -145,17 +145,17 @@ class Slicer:
         entries = dict(zip(self.scored.tolist(), self.entries, strict=True))
         shown = [index for index in entries if self.area[index] >= _AREAS["medium"][0]] or list(entries)
         ranked = sorted(shown, key=lambda index: best.get(index, (0,))[0])
-        examples = []
+        examples, photos = [], find_photos(self.file, folder)
         for index in dict.fromkeys(ranked[:_EXAMPLES] + ranked[-_EXAMPLES:]):
             entry, (value, answer) = entries[index], best.get(index, (0.0, None))
-            photo = find_image(self.file.images[entry["image_id"]], folder)
+            photo = photos.get(entry["image_id"])
             examples.append(
                 {
                     "name": f"{self.file.categories[entry['category_id']]['name']} {entry['id']}",
                     "photo": str(photo.absolute()) if photo else "",
                     "size": self.file.size(entry["image_id"]),
                     "iou": value,
-                    "strokes": entry.get("strokes") or [],
+                    "strokes": stroke_entries(entry),
                     "truth": masks.usable(entry["segmentation"]),
                     "prediction": None if answer is None else detections[answer]["segmentation"],
                 }

@@ -11,10 +11,12 @@ from tqdm import tqdm
 
 from ..errors import HaistaError
 from ..strokes import assistance_level, curvature_level
+from ..structures.dataset import AnnotationFile, Entry, Id, image_name, stroke_entries
 from . import masks
 from .classes import file_classes
-from .images import image_name, read_header, read_image, require_size
-from .psob import AnnotationFile, Entry, Id, get_strokes, read_psob
+from .images import read_header, read_image, require_size
+from .matching import find_photos
+from .psob import get_strokes, read_psob
 from .traits import measure
 
 
@@ -67,7 +69,7 @@ def _mask_problems(annotation: Entry, size: tuple[int, int]) -> list[str]:
 
 
 def _check_images(file: AnnotationFile, folder: Path) -> None:
-    paths = file.found_images(folder)
+    paths = find_photos(file, folder)
     for key, image in tqdm(file.images.items(), "Checking images", delay=1):
         if not (path := paths.get(key)):
             file.errors.append(f"image {key}: {image_name(image)} is not in {folder}; add it, or take it out")
@@ -82,7 +84,7 @@ def _check_images(file: AnnotationFile, folder: Path) -> None:
 
 def _facts(file: AnnotationFile) -> dict[str, str]:
     annotations = file.annotations
-    sketched = [entry for entry in annotations if entry.get("strokes")]
+    sketched = [entry for entry in annotations if stroke_entries(entry)]
     shown, used = ({entry[key] for entry in annotations} for key in ("image_id", "category_id"))
     facts = {
         "format": ("LVIS" if file.is_lvis else "COCO") + (" with strokes (PSOB)" if sketched else ""),
@@ -92,7 +94,7 @@ def _facts(file: AnnotationFile) -> dict[str, str]:
         "sketched": str(len(sketched)),
     }
     if sketched:
-        sources = Counter(stroke.get("source") or "unknown" for entry in sketched for stroke in entry["strokes"])
+        sources = Counter(stroke.get("source") or "unknown" for entry in sketched for stroke in stroke_entries(entry))
         kinds = ", ".join(f"{count} {source}" for source, count in sources.most_common())
         facts["strokes"] = f"{sources.total() / len(sketched):.1f} a sketched object ({kinds})"
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import HaistaError, some
-from .psob import AnnotationFile, Id, id_order
+from ..structures.dataset import AnnotationFile, Id, id_order
+from .names import class_key
 
 Classes = list[dict[str, Any]]  # the id and the name of each class, in the order of the model's outputs
 ANY_OBJECT: Classes = [{"id": 1, "name": "object"}]
@@ -33,17 +34,18 @@ def file_classes(file: AnnotationFile) -> Classes:
 
 def with_names(classes: Classes, names: Sequence[str]) -> Classes:
     """The classes, and after them those of the names that they lack, under new ids."""
-    known = {entry["name"] for entry in classes}
+    known = {class_key(entry["name"]) for entry in classes}
     first = 1 + max((entry["id"] for entry in classes if isinstance(entry["id"], int)), default=0)
-    new = [name for name in names if name not in known]
+    new = [name for name in names if class_key(name) not in known]
     return classes + [{"id": key, "name": name} for key, name in enumerate(new, first)]
 
 
 def match_classes(file: AnnotationFile, classes: Sequence[dict[str, Any]]) -> dict[Id, int]:
     """Maps the file's category ids to positions in `classes`. Categories that the model lacks are absent."""
     own = file_classes(file)
-    positions = {entry["name"]: position for position, entry in enumerate(classes)}
-    matched = {entry["id"]: positions[entry["name"]] for entry in own if entry["name"] in positions}
+    positions = {class_key(entry["name"]): position for position, entry in enumerate(classes)}
+    keys = {entry["id"]: class_key(entry["name"]) for entry in own}
+    matched = {category_id: positions[key] for category_id, key in keys.items() if key in positions}
 
     used = {annotation["category_id"] for annotation in file.annotations}
     unknown = [entry for entry in own if entry["id"] in used and entry["id"] not in matched]

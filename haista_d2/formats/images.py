@@ -1,15 +1,10 @@
 """The one image reader. Pixels, sizes and coordinates all refer to the image as displayed, after EXIF rotation."""
 
 import os
-import re
-import unicodedata
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -24,8 +19,9 @@ pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 PICTURE_SUFFIX = ".masks.jpg"  # of what --visualize draws
-EXPORT_MARKER = ".haista-export"  # a file in a folder that `haista export` wrote
+EXPORT_MARKER = ".haista-export"  # a file in a folder that holds an export
 _SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_PLAIN = {"JPEG": (".jpg", ".jpeg"), "MPO": (".jpg", ".jpeg"), "PNG": (".png",)}  # MPO: a JPEG with further images
 
 
 @contextmanager
@@ -69,6 +65,16 @@ def read_levels(path: str | Path) -> np.ndarray:
         return opacity if np.ptp(opacity) else lightness
 
 
+def read_labels(path: str | Path) -> tuple[np.ndarray, bool]:
+    """H×W numbers of a map of classes or objects, and whether they are colours, as 0xRRGGBB. Transparent is 0."""
+    with _displayed(path) as image:
+        if image.mode in ("L", "P") or image.mode.startswith("I"):
+            return np.asarray(image).astype(np.int32), False
+        red, green, blue, opacity = np.moveaxis(np.asarray(image.convert("RGBA")).astype(np.int32), 2, 0)
+        is_colour = bool((red != green).any() or (red != blue).any())
+        return np.where(opacity, red << 16 | green << 8 | blue if is_colour else red, 0), is_colour
+
+
 @contextmanager
 def _displayed(path: str | Path, preview: int = 0) -> Iterator[Image.Image]:
     with _opened(path) as image:
@@ -108,7 +114,7 @@ def is_plain(path: str | Path) -> bool:
     """Whether any program will read the same pixels from the file as `read_image` does."""
     with _opened(path) as image:
         simple = image.mode in ("RGB", "L") and not image.has_transparency_data
-        named = Path(path).suffix.lower() in {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}.get(image.format or "", ())
+        named = Path(path).suffix.lower() in _PLAIN.get(image.format or "", ())
     return simple and named and not read_header(path)[1]
 
 
@@ -118,15 +124,11 @@ def require_size(path: str | Path, found: tuple[int, ...], annotated: tuple[int,
         return
     remedy = "use the image that was annotated, or correct its width and height"
     if found == annotated[::-1]:
-        remedy = "if it was annotated without its EXIF rotation, remove the orientation tag"
+        remedy = (
+            "if it has an EXIF rotation, the coordinates may be those of the stored pixels or of the photo as "
+            "displayed: say which to `haista convert`, with --coordinates stored or --coordinates displayed"
+        )
     raise HaistaError(f"{path}: is {found[1]}×{found[0]} but annotated as {annotated[1]}×{annotated[0]}; {remedy}")
-
-
-def image_name(image: dict[str, Any]) -> str:
-    """An image entry's relative path. LVIS v1 has it only as the end of `coco_url`."""
-    if image.get("file_name"):
-        return image["file_name"].replace("\\", "/")
-    return "/".join(image["coco_url"].split("/")[-2:])
 
 
 def is_image_name(name: str) -> bool:
@@ -142,37 +144,3 @@ def list_images(folder: Path) -> list[str]:
         prefix = "".join(f"{part}/" for part in Path(root).relative_to(folder).parts)
         names += [prefix + name for name in files if is_image_name(name)]
     return sorted(names)
-
-
-def find_image(image: dict[str, Any], folder: Path) -> Path | None:
-    """Where an image entry's file is. `folder` may be the one that names are relative to, or one below it."""
-    parts = image_name(image).split("/")
-    tails = ["/".join(parts[start:]) for start in range(len(parts))]
-    # LVIS v0.5 keeps the prefix of COCO 2014 on photos of COCO 2017.
-    tails.append(re.sub(r"^COCO_[a-z]+2014_", "", parts[-1]))
-    exact = next(filter(os.path.isfile, map(folder.joinpath, tails)), None)
-    return exact or next(filter(None, (_respelt(folder, tail) for tail in tails)), None)
-
-
-def _respelt(folder: Path, name: str) -> Path | None:
-    """The one file that Windows or macOS would open under that name: they ignore case, and how accents are composed."""
-    path = folder
-    for part in name.split("/"):
-        if not os.path.isdir(path):  # noqa: PTH112 (It also says no to a name that is too long.)
-            return None
-        if len(found := _listing(path, path.stat().st_mtime_ns).get(_folded(part), [])) != 1:
-            return None
-        path /= found[0]
-    return path if path.is_file() else None
-
-
-@lru_cache(64)
-def _listing(folder: Path, changed: int) -> dict[str, list[str]]:
-    names = defaultdict(list)
-    for path in folder.iterdir():
-        names[_folded(path.name)].append(path.name)
-    return names
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

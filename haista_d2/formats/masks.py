@@ -49,7 +49,7 @@ def validate(segmentation: Any, size: tuple[int, int]) -> None:
         return
     if not isinstance(segmentation, dict) or not isinstance(segmentation.get("counts"), list | str):
         raise ValueError("is neither a list of polygons nor an RLE with size and counts; export the mask again")
-    if segmentation.get("size") != list(size):
+    if segmentation.get("size") != list(size) or not all(type(side) is int for side in segmentation["size"]):
         raise ValueError(f"has RLE size {segmentation.get('size')}; make it the image's [height, width], {list(size)}")
     runs = segmentation["counts"]
     runs = _decompress(runs) if isinstance(runs, str) else runs
@@ -93,6 +93,12 @@ def to_rle(segmentation: Segmentation, size: tuple[int, int]) -> dict[str, Any]:
     return segmentation
 
 
+def as_rle(segmentation: Segmentation, size: tuple[int, int]) -> dict[str, Any]:
+    """The same, ready for JSON."""
+    counts = to_rle(segmentation, size)["counts"]
+    return {"size": list(size), "counts": counts if isinstance(counts, str) else counts.decode()}
+
+
 def decode(segmentation: Segmentation, size: tuple[int, int]) -> np.ndarray:
     """H×W bool."""
     return coco_mask.decode(to_rle(segmentation, size)).view(bool)
@@ -126,7 +132,7 @@ def encode_patch(patch: Patch, size: tuple[int, int]) -> dict[str, Any]:
     places, times = np.unique((columns + patch.x) * size[0] + rows + patch.y, return_counts=True)
     places = places[(times == 1) & (places < size[0] * size[1])]
     counts = np.diff(places, prepend=0, append=size[0] * size[1]).tolist()
-    return {"size": list(size), "counts": to_rle({"size": list(size), "counts": counts}, size)["counts"].decode()}
+    return as_rle({"size": list(size), "counts": counts}, size)
 
 
 def area_and_box(segmentation: Segmentation, size: tuple[int, int]) -> tuple[float, list[float]]:

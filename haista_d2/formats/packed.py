@@ -1,37 +1,25 @@
-"""Reads a large file without ever holding its coordinates as Python floats, which take five times the memory."""
+"""Reads a large file without ever holding all its coordinates as Python floats, which take five times the memory."""
 
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
 
+from ..structures.dataset import AnnotationFile, Entry, stroke_entries
 from . import masks
 from .json_files import read_bytes, read_json, with_raw_list
-from .psob import AnnotationFile, Entry, parse_psob, read_annotation
+from .psob import parse_psob
+from .validation import read_annotation, require_sound
 
-_STROKE = ("points", "source", "duration")
-
-
-class _Usual(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """Nearly every annotation of COCO and LVIS, which the reader would neither change nor remark on."""
-
-    id: int
-    image_id: int
-    category_id: int
-    area: Annotated[float, msgspec.Meta(gt=0)]
-    bbox: tuple[float, float, float, float]
-    segmentation: list[Annotated[list[Annotated[float, msgspec.Meta(ge=0)]], msgspec.Meta(min_length=6)]]
-    iscrowd: Literal[0, 1] = 0
-    strokes: None = None
-
-
-_decode_usual = msgspec.json.Decoder(_Usual).decode
+_STROKE_KEYS = ("points", "kind", "source", "duration")
+_decode = msgspec.json.Decoder().decode
 
 
 def read_packed(path: str | Path) -> AnnotationFile:
-    """As `read_psob`, but an annotation has only its ids, `iscrowd`, the source of its `strokes`, and `packed`.
+    """As `read_psob`, but an annotation has only its ids, `iscrowd`, `packed` and a stand-in for its `strokes`.
 
-    That is its JSON, or None if it has no mask.
+    `packed` is its JSON, or None if it has no mask. The stand-in is the first edge stroke, with its source alone.
     """
     content = read_bytes(path)
     try:
@@ -39,54 +27,45 @@ def read_packed(path: str | Path) -> AnnotationFile:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         # Only Python's own parser takes a BOM, UTF-16 and NaN.
         file = parse_psob(Path(path), read_json(path, content), _packed)
-    return file.sound()
+    return require_sound(file)
 
 
 def unpack(packed: bytes) -> Entry:
-    entry = msgspec.json.decode(packed)
+    entry = _decode(packed)
     kept = {"id": entry["id"], "iscrowd": entry.get("iscrowd", 0), "bbox": entry["bbox"]}
     return kept | {"segmentation": masks.usable(entry["segmentation"]), "strokes": entry.get("strokes") or []}
 
 
-def _packed(entry: Any, file: AnnotationFile) -> Entry:
-    if type(entry) is msgspec.Raw:
-        if usual := _usual(entry, file):
-            return usual
-        entry = msgspec.json.decode(entry)
+def _packed(given: Any, file: AnnotationFile) -> Entry:
+    is_raw = type(given) is msgspec.Raw
+    entry = _decode(given) if is_raw else given
+    before = {"iscrowd": 0} | entry if is_raw and type(entry) is dict else None
     entry = read_annotation(entry, file)
-    strokes = [{key: one[key] for key in _STROKE if key in one} for one in entry.get("strokes") or []]
-    fields = {key: entry.get(key) for key in ("id", "iscrowd", "bbox", "segmentation")} | {"strokes": strokes}
-    if isinstance(shape := masks.usable(entry.get("segmentation")), dict):
-        fields["segmentation"] = {key: shape[key] for key in ("size", "counts")}
-    return {key: entry[key] for key in ("id", "image_id", "category_id", "iscrowd")} | {
-        "strokes": (strokes[0].get("source") or "unknown") if strokes else None,
-        "packed": msgspec.json.encode(fields) if shape else None,
-    }
-
-
-def _usual(raw: msgspec.Raw, file: AnnotationFile) -> Entry | None:
-    try:
-        one = _decode_usual(raw)
-    except msgspec.ValidationError:
-        return None
-    if (
-        (image := file.images.get(one.image_id)) is None
-        or one.category_id not in file.categories
-        or not one.segmentation
-    ):
-        return None
-    reach = image["width"] + image["height"]
-    # A point takes four bytes at least, and is less than twice the reach from the one before.
-    if len(raw) > masks.MAX_POINTS or len(raw) * reach > masks.MAX_LENGTH:
-        return None
-    for polygon in one.segmentation:
-        if len(polygon) % 2 or max(polygon) > reach:
-            return None
+    if not masks.usable(entry.get("segmentation")):
+        packed = None
+    else:
+        packed = bytes(given) if entry == before else _encoded(entry)
+    edge = stroke_entries(entry) if "strokes" in entry else None
     return {
-        "id": one.id,
-        "image_id": image["id"],
-        "category_id": one.category_id,
-        "iscrowd": one.iscrowd,
-        "strokes": None,
-        "packed": bytes(raw),
+        "id": entry["id"],
+        "image_id": file.images[entry["image_id"]]["id"],  # one int for all the image's objects
+        "category_id": entry["category_id"],
+        "iscrowd": entry["iscrowd"],
+        "strokes": _stand_in(edge[0].get("source") or "unknown") if edge else None,
+        "packed": packed,
     }
+
+
+def _encoded(entry: Entry) -> bytes:
+    """Without unknown keys, which may hold what strict JSON cannot."""
+    shape = entry["segmentation"]
+    if isinstance(shape, dict):
+        shape = {"size": shape["size"], "counts": shape["counts"]}
+    strokes = [{key: one[key] for key in _STROKE_KEYS if key in one} for one in entry.get("strokes") or []]
+    fields = {key: entry[key] for key in ("id", "iscrowd", "bbox")}
+    return msgspec.json.encode(fields | {"segmentation": shape, "strokes": strokes})
+
+
+@cache
+def _stand_in(source: str) -> tuple[Entry]:
+    return ({"source": source},)

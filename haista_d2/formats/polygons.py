@@ -15,6 +15,13 @@ _FAITHFUL = 0.99  # IoU with the mask, when pycocotools fills the polygons
 _TOLERANCES = (0.5, 0.25, 0.0)  # pixels. The last one keeps every step of the outline.
 
 
+def flat_polygons(segmentation: masks.Segmentation, size: tuple[int, int]) -> list[list[float]]:
+    """A usable segmentation as COCO's polygons. Those that it has stay as they are."""
+    if isinstance(segmentation, list):
+        return segmentation
+    return [polygon.ravel().tolist() for polygon in mask_polygons(masks.decode_patch(segmentation, size))]
+
+
 def mask_polygons(mask: Patch, joined: bool = False) -> list[np.ndarray]:
     """N×2 polygons, one for each part or with `joined` one for all. Holes hang on bridges that have no width."""
     pieces = [mask] if mask.pixels.any() else []

@@ -9,9 +9,9 @@ from tqdm import tqdm
 
 from ..errors import HaistaError
 from ..strokes import Style, simulate_strokes
+from ..structures.dataset import LVIS_KEYS, AnnotationFile, Entry, Id
 from . import masks
 from .provenance import traced_fields
-from .psob import LVIS_KEYS, AnnotationFile, Entry, Id
 
 
 def seeded(seed: int, *keys: Id) -> np.random.Generator:

@@ -9,8 +9,8 @@ import shapely
 from tqdm import tqdm
 
 from ..strokes import assistance_level, curvature_counts, curvature_level, mask_outline, perimeter
+from ..structures.dataset import AnnotationFile, Entry, stroke_entries
 from . import masks
-from .psob import AnnotationFile, Entry
 
 _BATCH = 5000  # objects
 
@@ -40,7 +40,7 @@ def measure(file: AnnotationFile, entries: Sequence[Entry]) -> list[Traits]:
     for start in tqdm(range(0, len(entries), _BATCH), "Measuring outlines", unit_scale=_BATCH, delay=2):
         batch = entries[start : start + _BATCH]
         outlines, perimeters = _outlines(file, batch)
-        sketches = [[stroke["points"] for stroke in entry.get("strokes") or []] for entry in batch]
+        sketches = [[stroke["points"] for stroke in stroke_entries(entry)] for entry in batch]
         traits += map(Traits, curvature_counts(outlines).tolist(), perimeters, map(len, sketches), _lengths(sketches))
     return traits
 

@@ -9,11 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, masks, read_image
-from ..formats.images import PICTURE_SUFFIX, image_name
+from ..formats import AnnotationFile, find_photos, masks, read_image
+from ..formats.images import PICTURE_SUFFIX
 from ..formats.pictures import save_side_by_side
 from ..formats.psob import Entry, Id, get_strokes
 from ..structures import Result
+from ..structures.dataset import image_name
 from .inputs import checked_sketch
 from .predictor import Predictor
 
@@ -29,7 +30,7 @@ class Outcome:
 def segment_file(predictor: Predictor, file: AnnotationFile, folder: Path, pictures: Path | None = None) -> Outcome:
     """Gives each sketched annotation a mask, in place."""
     outcome = Outcome(file.content, list(file.errors))
-    paths = file.found_images(folder)
+    paths = find_photos(file, folder)
     for number, (image_id, group) in enumerate(tqdm(file.by_image().items(), "Segmenting", unit=" images", delay=1), 1):
         entries, sketches = [], []
         for entry in group:

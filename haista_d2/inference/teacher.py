@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..formats import AnnotationFile, masks, read_image
+from ..formats import AnnotationFile, masks, read_image, require_photos
 from ..formats.psob import Entry, Id
 from ..formats.sketch import can_sketch, seeded
 from ..strokes.regions import depth, iou, without_specks
@@ -26,7 +26,7 @@ def sharpen_file(file: AnnotationFile, folder: Path, sam: Sam, keep: float = 1.0
         keep: the share of the sharpened masks that also stay as they were.
         found: the share to add of the other things that SAM finds.
     """
-    paths = file.image_paths(folder)
+    paths = require_photos(file, folder)
     other = {"id": _next_id(file.categories), "name": "found by SAM"}
     annotations: list[Entry] = []
     key = _next_id(entry["id"] for entry in file.annotations)

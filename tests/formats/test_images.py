@@ -3,9 +3,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from haista_d2 import HaistaError
-from haista_d2.formats import read_image, read_psob
-from haista_d2.formats.images import find_image, read_header, require_size
-from helpers import dump, small_file
+from haista_d2.formats import read_image
+from haista_d2.formats.images import read_header, require_size
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 # What each EXIF orientation asks a viewer to do.
@@ -69,35 +68,6 @@ def test_a_broken_image_is_named(tmp_path):
 def test_swapped_sides_point_to_exif():
     with pytest.raises(HaistaError, match=r"a\.jpg: is 6×8 but annotated as 8×6; .*EXIF"):
         require_size("a.jpg", (8, 6), (6, 8))
-
-
-@pytest.mark.parametrize(
-    ("entry", "found"),
-    [
-        ({"file_name": "val2017\\9.jpg"}, "val2017/9.jpg"),
-        ({"file_name": "C:\\Users\\me\\val2017\\9.jpg"}, "val2017/9.jpg"),
-        ({"coco_url": "http://images.cocodataset.org/val2017/9.jpg"}, "val2017/9.jpg"),
-        ({"file_name": "COCO_val2014_9.jpg"}, "9.jpg"),
-    ],
-)
-def test_file_names(tmp_path, entry, found):
-    (tmp_path / "val2017").mkdir()
-    (tmp_path / "val2017/9.jpg").touch()
-    (tmp_path / "9.jpg").touch()
-    assert find_image(entry, tmp_path) == tmp_path / found
-
-
-def test_missing_images_are_named(coco):
-    (coco.parent / "3.png").unlink()
-    with pytest.raises(HaistaError, match=r"1 of 4 images are not in .*: 3\.png"):
-        read_psob(coco).image_paths(coco.parent)
-
-
-def test_a_namesake_in_another_folder_does_not_stand_in(coco):
-    content = small_file(2)
-    content["images"][0]["file_name"], content["images"][1]["file_name"] = "day/1.png", "night/1.png"
-    with pytest.raises(HaistaError, match="2 of 2 images are not in"):
-        read_psob(dump(coco, content)).image_paths(coco.parent)
 
 
 def test_a_png_whose_text_unpacks_past_pillows_limit_is_named(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from haista_d2 import HaistaError
-from haista_d2.formats import masks, read_psob, write_psob
+from haista_d2.formats import masks, read_psob, require_photos, write_psob
 from haista_d2.formats.atomic import atomic_write
 from haista_d2.formats.classes import file_classes, match_classes
 from helpers import dump, shared, small_file
@@ -48,8 +48,7 @@ def test_area_box_and_iscrowd_are_derived(tmp_path):
     [
         ({"segmentation": [[1, 1, 9, 1, 9, 9, 1]]}, "odd number"),
         ({"segmentation": [[1, 1, 9, 1, 9, float("nan")]]}, "finite"),
-        ({"segmentation": [[1, 1, 9, 1, 9, "9"]]}, "finite"),
-        ({"segmentation": [1, 1, 9, 1, 9, 9]}, "flat list"),
+        ({"segmentation": [[1, 1, 9, 1, 9, "nine"]]}, "finite"),
         ({"segmentation": [[1, 1, 9, 1, 9, 1e9]]}, "far outside"),
         ({"segmentation": {"size": [80, 60], "counts": [4800]}}, "RLE size"),
         ({"segmentation": {"size": [60, 80], "counts": [4000, 900]}}, "add up"),
@@ -60,7 +59,8 @@ def test_area_box_and_iscrowd_are_derived(tmp_path):
         ({"strokes": [{"points": []}]}, "stroke 1 has no points"),
         ({"strokes": [[1, 2]]}, "stroke 1 has no points"),
         ({"strokes": [{"points": [1, 2]}, {"points": [1, 2, 3]}]}, "stroke 2 has an odd"),
-        ({"strokes": [{"points": [1, 2], "source": "robot"}]}, "robot"),
+        ({"strokes": [{"points": [1, 2], "kind": "lasso"}]}, "stroke 1 has kind 'lasso'"),
+        ({"strokes": [{"points": [1, 2, 3, 4, 5, 6], "kind": "box"}]}, "a box of 3 points"),
     ],
 )
 def test_a_broken_annotation_is_named(tmp_path, change, cause):
@@ -84,7 +84,7 @@ def test_short_polygons_and_bare_boxes_are_named_and_passed_over(tmp_path):
     [
         ('{"images": [', "not valid JSON"),
         ("[]", "not a COCO or LVIS file"),
-        ('{"images": [], "info": {"psob_version": 2}}', "version 2"),
+        ('{"images": [], "info": {"psob_version": 3}}', "version 3"),
         ('{"images": [{"id": 1, "file_name": "a.jpg"}]}', "image 1: has no valid width"),
     ],
 )
@@ -146,7 +146,7 @@ def test_a_repeated_name_is_dropped_if_unused_and_else_refused(tmp_path):
 def test_real_files(name, folder, objects):
     file = read_psob(shared(name))
     assert len(file.annotations) == objects
-    assert set(file.image_paths(shared(folder)).values()) == set(shared(folder).rglob("*.jpg"))
+    assert set(require_photos(file, shared(folder)).values()) == set(shared(folder).rglob("*.jpg"))
     names = [entry["name"] for entry in file_classes(file)]
     assert len(names) == len(set(names))
 

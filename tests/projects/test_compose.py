@@ -11,7 +11,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
-from haista_d2.formats import read_psob
+from haista_d2.formats import read_psob, require_photos
 from helpers import fill, overlap, rle_mask
 from synthgen.cli import main
 from synthgen.compose.compositor import Compositor
@@ -151,7 +151,7 @@ def test_the_files_are_coco_and_no_scene_or_view_is_on_both_sides(sources, tmp_p
         rle = entry["segmentation"]
         assert (entry["bbox"], entry["area"]) == (coco_mask.toBbox(rle).tolist(), coco_mask.area(rle))
         assert entry["strokes"][0]["source"] == "simulated"
-    assert read_psob(tmp_path / "train.json").image_paths(tmp_path / "images")
+    assert require_photos(read_psob(tmp_path / "train.json"), tmp_path / "images")
     assert (tmp_path / "preview.jpg").is_file()
 
 
@@ -218,7 +218,7 @@ def test_the_annotation_files_are_streamed(sources, tmp_path):
 def test_held_back_photos_come_with_the_pools_masks(made_pool, sources, tmp_path):
     assert main(arguments((made_pool[1], sources[1]), tmp_path)) == 0
     photos, train = read_psob(tmp_path / "photos.json"), read_psob(tmp_path / "train.json")
-    assert len(photos.image_paths(tmp_path / "images")) >= 2
+    assert len(require_photos(photos, tmp_path / "images")) >= 2
     for entry in photos.annotations:
         name, stem = entry["cutout"].split("/")
         assert np.array_equal(

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from haista_d2.errors import HaistaError, some
-from haista_d2.formats import write_psob, yolo
+from haista_d2.formats import FORMATS, get_strokes, write_psob
 from haista_d2.formats.atomic import write_text
 from haista_d2.formats.images import EXPORT_MARKER, write_image
 from haista_d2.formats.json_files import read_json
 from haista_d2.formats.pictures import side_by_side
-from haista_d2.formats.polygons import mask_polygons
-from haista_d2.formats.psob import Entry, get_strokes
+from haista_d2.formats.polygons import flat_polygons
+from haista_d2.formats.protocol import Format, Sample, numbered_classes
+from haista_d2.structures.dataset import Entry
 
 from ..sheet import save_sheet
 from . import entries
@@ -28,6 +29,7 @@ from .split import SPLITS, image_place
 
 RECORD = "compose.json"
 _VERSION = 1
+_FORMATS = {"coco": "psob", "polygons": "psob", "yolo": "yolo"}  # whose layout each kind has
 _CHUNK = 50  # images
 _PREVIEW, _PREVIEWS = "preview.jpg", 8
 
@@ -80,20 +82,20 @@ class Dataset:
     def write(self, chunk: range) -> None:
         content: dict[str, Entry] = {split: {"images": [], "annotations": []} for split in SPLITS}
         recipe, labelled = self.compositor.recipe, 0
-        size = recipe.height, recipe.width
+        size, classes = (recipe.height, recipe.width), numbered_classes(entries.categories(self.compositor))
         for index in chunk:
             split, position = image_place(index, recipe.val)
             composite, path = self.compositor(split, position), self._image(index)
             write_image(path, composite.image, durable=False)
             labelled += len(composite.targets)
-            if self.kind == "yolo":
-                lines = [yolo.label_line(target.label, target.mask, size) for target in composite.targets]
-                write_text(self.folder / "labels" / split / f"{path.stem}.txt", "".join(lines), durable=False)
+            objects = entries.annotations(composite, index + 1, recipe.seed if self.strokes else None)
+            if self._format.write_sample:
+                photo = path.relative_to(self.folder).as_posix()
+                self._format.write_sample(self.folder, Sample(photo, size, objects, classes))
                 continue
             image = {"id": index + 1, "file_name": f"{split}/{path.name}", "height": size[0], "width": size[1]}
-            objects = entries.annotations(composite, index + 1, recipe.seed if self.strokes else None)
-            for entry, target in zip(objects, composite.targets, strict=True) if self.kind == "polygons" else []:
-                entry["segmentation"] = [polygon.ravel().tolist() for polygon in mask_polygons(target.mask)]
+            if self.kind == "polygons":
+                objects = [entry | {"segmentation": flat_polygons(entry["segmentation"], size)} for entry in objects]
             content[split]["images"].append(image | {"scene": composite.scene})
             content[split]["annotations"] += objects
         # One short last chunk may be empty by chance.
@@ -104,15 +106,19 @@ class Dataset:
     def finish(self) -> None:
         """Writes what needs all the chunks."""
         split = self.count * self.compositor.recipe.val > 1 - 1e-9
-        if self.kind == "yolo":
-            yolo.write_description(self.folder, self.compositor.classes, split)
-        else:
-            for name in SPLITS[: 1 + split]:
-                content = {key: self._entries(name, key) for key in ("images", "annotations")}
-                write_psob(self.folder / f"{name}.json", content | {"categories": entries.categories(self.compositor)})
-            if (photos := entries.held_back_photos(self.compositor))["images"]:
-                write_psob(self.folder / "photos.json", photos)
+        categories = {"categories": entries.categories(self.compositor)}
+        contents = {
+            name: {key: self._entries(name, key) for key in ("images", "annotations")} | categories
+            for name in SPLITS[: 1 + split]
+        }
+        self._format.write_index(self.folder, contents)
+        if self.kind != "yolo" and (photos := entries.held_back_photos(self.compositor))["images"]:
+            write_psob(self.folder / "photos.json", photos)
         self._preview()
+
+    @property
+    def _format(self) -> Format:
+        return FORMATS[_FORMATS[self.kind]]
 
     def _entries(self, split: str, key: str) -> Iterator[Entry]:
         for chunk in self.chunks():

@@ -1,0 +1,290 @@
+"""Lays out a data set, with its photos, as a folder that stands alone."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from tqdm import tqdm
+
+from ..errors import HaistaError
+from ..structures.dataset import AnnotationFile, Entry, Id, image_name
+from . import masks
+from .atomic import atomic_folder, write_text
+from .extras import EXTRAS, write_extras
+from .images import EXPORT_MARKER, is_image_name, is_plain, read_header, require_size
+from .matching import ORIGINAL_NAME
+from .names import SPLITS, file_key, without_suffix
+from .photos import copy_photo, photo_digest
+from .protocol import Format, Sample, Size, numbered_classes
+from .source import Source
+from .splitting import split_photos
+from .table import FORMATS, WRITTEN, named_format
+from .validation import has_box
+
+_THREADS = 4  # Each holds a decoded photo.
+
+
+@dataclass
+class Written:
+    images: int = 0
+    objects: int = 0  # that the format's own files hold
+    splits: dict[Id, str] = field(default_factory=dict)  # of each image, if there is a split
+    left_out: Counter[str] = field(default_factory=Counter)  # what the format's own files lack, and how many
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # one for each photo that is not in the export
+
+    def __str__(self) -> str:
+        sides = Counter(self.splits.values())
+        split = f" ({', '.join(f'{sides[side]} {side}' for side in SPLITS if sides[side])})" if sides else ""
+        rest = ", ".join(f"{what}: {count}" for what, count in self.left_out.items())
+        return " ".join(
+            [f"images: {self.images}{split}, objects: {self.objects}. Left out: {rest or 'nothing'}.", *self.notes]
+        )
+
+
+@dataclass
+class _Copy:
+    """A photo in the export, before it has its name."""
+
+    path: Path
+    digest: str  # of the source
+
+
+def write_dataset(
+    dataset: AnnotationFile,
+    image_paths: Mapping[Id, Path],
+    folder: str | Path,
+    format: str = "psob",
+    val: float | None = None,
+    *,
+    files: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+) -> Written:
+    """Writes a folder, which appears only when it is complete. The data set is not changed.
+
+    Args:
+        dataset: as a reader or `validated` gives it. The images in its `splits` stay on their side.
+        image_paths: each image's photo. One that is missing, unreadable or of another size is left out, as an error.
+        folder: a new or empty one, or with `overwrite` an earlier export.
+        format: a name in `WRITTEN`.
+        val: the share of the other photos that validate. By default none do, but for YOLO a fifth.
+        files: the names and texts of further files.
+    """
+    folder, written = Path(folder), Written()
+    writer = named_format(format, WRITTEN)
+    if val is not None and not 0 <= val < 1:
+        raise HaistaError(f"--val: {val} is no share; give a number from 0 to below 1, such as 0.2")
+    require_free(folder, overwrite, *image_paths.values())
+    writer = _fitting(writer, dataset, written)
+
+    with atomic_folder(folder, overwrite) as partial:
+        write_text(partial / EXPORT_MARKER, "")
+        copies = _copy_photos(dataset, image_paths, partial, written)
+        if dataset.images and not copies and not files:
+            raise HaistaError(written.errors[0])
+        written.splits = _splits(dataset, copies, writer.val if val is None and not dataset.splits else val or 0)
+        if val and "val" not in written.splits.values():
+            raise HaistaError(f"{dataset.path}: a split needs two images or more; add another, or export without one")
+        if writer.val and "val" not in written.splits.values():
+            written.notes.append("No photo validates, and Ultralytics needs some: put them in images/val.")
+
+        whole = _placed(dataset, image_paths, copies, written.splits, writer, partial)
+        # A split that nobody asked for is not handed on to the next format.
+        whole.splits = written.splits if val or dataset.splits else {}
+        if "masks" not in writer.holds:
+            whole.content["annotations"] = _as_boxes(whole, written)
+        omitted = _write_labels(partial, whole, writer, written)
+        if copies and not writer.is_exact and write_extras(partial, whole, writer.read(Source(partial)), omitted):
+            written.notes.append(f"{EXTRAS} keeps what this format has no place for.")
+        for name, text in (files or {}).items():
+            write_text(partial / name, text)
+    return written
+
+
+def require_free(folder: Path, overwrite: bool, *inputs: Path) -> None:
+    """Refuses a folder with anything in it, unless it is an export that may be replaced and holds no input."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / EXPORT_MARKER).is_file():
+        raise HaistaError(f"{folder}: is there already, and is no export; name a new folder")
+    if not overwrite:
+        raise HaistaError(f"{folder}: is there already; name a new folder, or replace it with --overwrite")
+    resolved = folder.resolve()
+    if any(path.resolve().is_relative_to(resolved) for path in inputs) or any(folder.rglob("*.sqlite")):
+        raise HaistaError(f"{folder}: holds the input or an annotator's work, which would be lost; name a new folder")
+
+
+def _fitting(writer: Format, dataset: AnnotationFile, written: Written) -> Format:
+    """The format, or the one that stands in for it where no object has a mask."""
+    if "boxes" in writer.holds or any(masks.usable(entry.get("segmentation")) for entry in dataset.annotations):
+        return writer
+    if not any(map(has_box, dataset.annotations)):
+        return writer
+    if not writer.for_boxes:
+        raise HaistaError(f"{dataset.path}: has boxes alone, and this format masks; make those with `haista segment`")
+    written.notes.append("No object has a mask, so the labels are boxes.")
+    return FORMATS[writer.for_boxes]
+
+
+def _copy_photos(dataset: AnnotationFile, paths: Mapping[Id, Path], folder: Path, written: Written) -> dict[Id, _Copy]:
+    def copy(number: int, key: Id) -> _Copy | str:
+        if key not in paths:
+            return f"{image_name(dataset.images[key])}: is not among the photos; name their folder with --images"
+        try:
+            require_size(paths[key], read_header(paths[key])[0], dataset.size(key))
+            is_converted = not is_plain(paths[key])
+            target = folder / f".{number}{'.png' if is_converted else paths[key].suffix}"
+            copy_photo(paths[key], target)
+        except HaistaError as error:
+            return str(error)
+        return _Copy(target, photo_digest(paths[key]))
+
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        outcomes = pool.map(copy, range(len(dataset.images)), dataset.images)
+        progress = tqdm(outcomes, "Copying photos", len(dataset.images), unit=" images", delay=2)
+        by_id = dict(zip(dataset.images, progress, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    copies = {key: outcome for key, outcome in by_id.items() if isinstance(outcome, _Copy)}
+    written.images = len(copies)
+    written.errors = [outcome for outcome in by_id.values() if isinstance(outcome, str)]
+    written.left_out.update("images that cannot be read" for _ in written.errors)
+    return copies
+
+
+def _splits(dataset: AnnotationFile, copies: dict[Id, _Copy], val: float) -> dict[Id, str]:
+    if not val and not dataset.splits:
+        return {}
+    return split_photos({key: copy.digest for key, copy in copies.items()}, val, dataset.splits)
+
+
+def _placed(
+    dataset: AnnotationFile,
+    paths: Mapping[Id, Path],
+    copies: dict[Id, _Copy],
+    splits: dict[Id, str],
+    writer: Format,
+    folder: Path,
+) -> AnnotationFile:
+    """Moves the copies to their places. Returns the data set of those photos, under the names that they have there."""
+    names = _free_names(dataset, paths, copies, writer)
+    images, photos = [], {}
+    for key, copy in copies.items():
+        photos[key] = folder / writer.photo_path(splits.get(key, ""), names[key])
+        photos[key].parent.mkdir(parents=True, exist_ok=True)
+        copy.path.rename(photos[key])
+        given = image_name(dataset.images[key])
+        renamed = {ORIGINAL_NAME: given} if names[key] != given and _is_relative(given) else {}
+        images.append(renamed | dataset.images[key] | {"file_name": names[key]})
+    annotations = [entry for entry in dataset.annotations if entry["image_id"] in copies]
+    return AnnotationFile(folder, dataset.content | {"images": images, "annotations": annotations}, photos=photos)
+
+
+def _free_names(
+    dataset: AnnotationFile, paths: Mapping[Id, Path], copies: dict[Id, _Copy], writer: Format
+) -> dict[Id, str]:
+    """A photo keeps its name where it can. Label files go by the stem, and some disks ignore case."""
+    given = {key: image_name(dataset.images[key]) for key in copies}
+    common = Path(os.path.commonpath([paths[key].absolute().parent for key in copies] or ["."]))
+    wanted = {}
+    for key, copy in copies.items():
+        name = given[key] if _is_relative(given[key]) else paths[key].absolute().relative_to(common).as_posix()
+        wanted[key] = _portable(name, copy.path.suffix)
+
+    def claim(name: str) -> str:
+        path = writer.photo_path("", name)
+        return file_key(without_suffix(path) if writer.write_sample else path)
+
+    # A new name is never the former name of another photo, which an import would take it for.
+    former = {file_key(str(dataset.images[key].get(ORIGINAL_NAME) or name)): key for key, name in given.items()}
+    names, taken = {}, set()
+    for key in sorted(copies, key=lambda key: wanted[key] != given[key]):
+        name = wanted[key]
+        while claim(name) in taken or (name != given[key] and former.get(file_key(name), key) != key):
+            name = f"{without_suffix(name)}_{PurePosixPath(name).suffix}"
+        taken.add(claim(name))
+        names[key] = name
+    return names
+
+
+def _is_relative(name: str) -> bool:
+    """Whether the name is a path below some folder, and no URL, drive or way up."""
+    return not re.match(r"/|\w+:/", name) and ".." not in name.split("/") and bool(name.strip("./"))
+
+
+def _portable(name: str, suffix: str) -> str:
+    """The name with that suffix, as every system takes it, and as no listing passes it over."""
+    parts = [
+        re.sub(r'^\.|^__(?=MACOSX)|[\x00-\x1f<>:"|?*]', "_", part) for part in name.split("/") if part not in ("", ".")
+    ]
+    name = "/".join(parts)
+    if not name.lower().endswith(suffix.lower()):
+        name = (without_suffix(name) if is_image_name(parts[-1]) else name) + suffix
+    return name if is_image_name(name) else f"{without_suffix(name)}_{suffix}"
+
+
+def _as_boxes(dataset: AnnotationFile, written: Written) -> list[Entry]:
+    annotations = []
+    for entry in dataset.annotations:
+        if mask := masks.usable(entry.get("segmentation")):
+            written.left_out["masks"] += 1
+            box = _mask_box(mask, dataset.size(entry["image_id"]))
+            entry = entry | {"segmentation": [], "bbox": box, "area": box[2] * box[3]}
+            entry.pop("mask_source", None)
+        annotations.append(entry)
+    return annotations
+
+
+def _mask_box(mask: masks.Segmentation, size: Size) -> list[float]:
+    if isinstance(mask, dict):
+        return masks.area_and_box(mask, size)[1]
+    points = np.concatenate(mask).reshape(-1, 2).clip(0, size[::-1])
+    return [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).round(6).tolist()]
+
+
+def _write_labels(folder: Path, dataset: AnnotationFile, writer: Format, written: Written) -> set[Id]:
+    """Returns the ids of the annotations that the format has no place for."""
+    omitted = {}
+    for entry in dataset.annotations:
+        if reason := _no_place(entry, dataset.size(entry["image_id"]), writer):
+            omitted[entry["id"]] = reason
+    written.left_out.update(omitted.values())
+    held = [entry for entry in dataset.annotations if entry["id"] not in omitted]
+    written.objects = len(held)
+
+    if writer.write_sample:
+        classes, notes = numbered_classes(dataset.categories.values()), Counter[str]()
+        groups = AnnotationFile(folder, dataset.content | {"annotations": held}).by_image()
+        for key, annotations in tqdm(groups.items(), "Writing labels", unit=" images", delay=2):
+            photo = dataset.photos[key].relative_to(folder).as_posix()
+            writer.write_sample(folder, Sample(photo, dataset.size(key), annotations, classes, notes))
+        written.notes += [f"{what.capitalize()}: {count}." for what, count in notes.items()]
+    contents = {}
+    for split in [side for side in SPLITS if side in written.splits.values()] or [""]:
+        images = [image for key, image in dataset.images.items() if written.splits.get(key, "") == split]
+        annotations = [entry for entry in held if written.splits.get(entry["image_id"], "") == split]
+        contents[split] = dataset.content | {"images": images, "annotations": _with_progress(annotations)}
+    writer.write_index(folder, contents)
+    return set(omitted)
+
+
+def _with_progress(annotations: list[Entry]) -> Iterator[Entry]:
+    """The bar starts with the first one that is asked for."""
+    yield from tqdm(annotations, "Writing objects", unit=" objects", delay=2)
+
+
+def _no_place(entry: Entry, size: Size, writer: Format) -> str | None:
+    """What the object is, in the plural, if the format cannot hold it."""
+    if writer.is_exact:
+        return None
+    if entry.get("iscrowd") and "crowds" not in writer.holds:
+        return "crowds"
+    if mask := masks.usable(entry.get("segmentation")):
+        return None if masks.area_and_box(mask, size)[0] else "objects without a mask"
+    return None if has_box(entry) and "boxes" in writer.holds else "objects without a mask"
