@@ -1,11 +1,19 @@
+import re
+from pathlib import Path
+
 from setuptools import find_packages, setup
+
+PACKAGE = Path(__file__).with_name("haista_d2")
+(VERSION,) = re.findall(r'__version__ = "(.+)"', (PACKAGE / "__init__.py").read_text("utf-8"))
 
 setup(
     name="haista-d2",
-    version="0.1.0",
+    version=VERSION,
     description="Instance masks from a few strokes on an object's edge, for Detectron2",
     license="MIT",
-    python_requires=">=3.11",
+    # The Python of environment.yml: the newest for which we could install conda-forge's Detectron2. ruff and mypy
+    # follow it. .python-version is the newest for which pip has every other library.
+    python_requires=">=3.13",
     packages=[
         *find_packages(include=["haista_d2*"]),
         *find_packages("projects/synthgen", include=["synthgen*"]),
@@ -24,32 +32,41 @@ setup(
         "synthgen.configs": ["*/*.py"],
         "synthgen": ["py.typed"],
     },
+    # Each floor is the release that the tests run with in environment.yml.
     install_requires=[
-        "cachetools>=5",
-        "contourpy>=1.2",
-        "fastapi>=0.115",
-        "msgspec>=0.18",
-        "numpy>=1.26",
-        "opencv-python-headless>=4.9",
-        "pi-heif>=1.0",
-        "pillow>=10.3",
-        "pycocotools>=2.0.8",
-        "pyyaml>=6.0",
-        "safetensors>=0.4",
-        "scikit-image>=0.22",
-        "scipy>=1.11",
-        "shapely>=2.0",
-        "threadpoolctl>=3.1",
-        "torch>=2.4",
-        "tqdm",
-        "uvicorn>=0.30",
+        "cachetools>=7.2",
+        "contourpy>=1.4",
+        "fastapi>=0.170",
+        "msgspec>=0.23",
+        "numpy>=2.3",
+        "opencv-python-headless>=4.13",
+        "pi-heif>=1.4",
+        "pillow>=12.3",
+        "pycocotools>=2.0.11",
+        "pyyaml>=6.0.3",
+        "safetensors>=0.7",
+        "scikit-image>=0.26",
+        "scipy>=1.18",
+        "shapely>=2.1",
+        "threadpoolctl>=3.8",
+        "torch>=2.9",
+        "tqdm>=4.70",
+        "uvicorn>=0.59",
     ],
     extras_require={
         # Training also needs Detectron2, which pip cannot supply.
-        "train": ["filelock", "hotcoco>=1.3,<2", "huggingface_hub", "matplotlib", "omegaconf>=2.3", "pymatting"],
-        "report": ["jinja2>=3.1", "matplotlib", "pyyaml", "statsmodels>=0.14"],
-        "mask2former": ["transformers>=5"],
-        "sharpen": ["transformers>=5"],
+        "train": [
+            "filelock>=4.2",
+            "hotcoco>=1.3,<2",
+            "huggingface_hub>=1.32",
+            "matplotlib>=3.11",
+            "omegaconf>=2.3",
+            "pymatting>=1.1.14",
+        ],
+        "report": ["jinja2>=3.1", "matplotlib>=3.11", "pyyaml>=6.0.3", "statsmodels>=0.15"],
+        "mask2former": ["transformers>=5.9"],
+        "sharpen": ["transformers>=5.9"],
+        "test": ["httpx2", "hypothesis", "playwright", "psutil", "pytest", "schemathesis"],
     },
     entry_points={"console_scripts": ["haista = haista_d2.cli:main", "synthgen = synthgen.cli:main"]},
 )

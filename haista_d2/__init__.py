@@ -8,6 +8,7 @@ from .errors import HaistaError
 if TYPE_CHECKING:
     from .inference.predictor import Predictor
 
+__version__ = "0.2.0"
 __all__ = ["HaistaError", "Predictor", "get_config"]
 
 

@@ -1,10 +1,31 @@
 import shutil
+import sys
+from importlib.util import find_spec
 
 import pytest
-from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from haista_d2 import Predictor
 from helpers import save, small_file, train
+
+
+class SkipWithoutDetectron2:
+    """Skips a test that imports or looks for a library of training, or its whole file if the import is at the top."""
+
+    LIBRARIES = ("detectron2", "hotcoco", "lvis", "omegaconf", "pymatting")
+
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name in cls.LIBRARIES:
+            pytest.skip(f"needs {name}", allow_module_level=True)
+
+
+if find_spec("detectron2"):
+    from detectron2.data import DatasetCatalog, MetadataCatalog
+
+    CATALOGS = [DatasetCatalog, MetadataCatalog]
+else:
+    sys.meta_path.append(SkipWithoutDetectron2)
+    CATALOGS = []
 
 
 @pytest.fixture
@@ -30,9 +51,9 @@ def run_copy(finished_run, tmp_path):
 @pytest.fixture(autouse=True)
 def clean_up(tmp_path):
     """Forgets a test's data sets, and its checkpoints, which are 140 MB each."""
-    before = [set(DatasetCatalog), set(MetadataCatalog)]
+    before = [set(catalog) for catalog in CATALOGS]
     yield
-    for catalog, names in zip((DatasetCatalog, MetadataCatalog), before, strict=True):
+    for catalog, names in zip(CATALOGS, before, strict=True):
         for name in set(catalog) - names:
             catalog.remove(name)
     for path in tmp_path.rglob("*.pth"):

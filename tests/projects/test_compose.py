@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tracemalloc
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from pycocotools.coco import COCO
 from haista_d2.formats import read_psob, require_photos
 from helpers import fill, overlap, rle_mask
 from synthgen.cli import main
+from synthgen.compose import workers
 from synthgen.compose.compositor import Compositor
 from synthgen.compose.dataset import Dataset
 from synthgen.compose.recipe import PRESETS, Recipe
@@ -197,6 +199,14 @@ def test_workers_ranks_and_interruptions_change_nothing(sources, tmp_path, monke
 
     main(arguments(sources, tmp_path / "other", "--seed", 1, count=110))
     assert not set(contents(tmp_path / "other").values()) & set(expected.values())
+
+
+def test_windows_gets_no_more_workers_than_it_can_wait_for(sources, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(workers, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(workers, "_written", lambda dataset, chunks, count: asked.append(count) or [])
+    workers.compose(Dataset(compositor(sources), tmp_path, 5000), workers=96)
+    assert asked == [61]
 
 
 def test_the_annotation_files_are_streamed(sources, tmp_path):

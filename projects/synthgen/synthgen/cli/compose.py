@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     # torchrun sets these.
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     if missing := compose(dataset, args.workers or cores // neighbours, rank, ranks):
         print(f"{args.output}: rank {rank} is done; other ranks have {missing} images to go, and the last one finishes")
     else:

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +15,8 @@ from tqdm import tqdm
 
 from .dataset import Dataset
 
+_MOST_ON_WINDOWS = 61  # workers, because of how many handles Windows can wait for at once
+
 _dataset: Dataset  # in a worker
 
 
@@ -22,6 +25,8 @@ def compose(dataset: Dataset, workers: int = 1, rank: int = 0, ranks: int = 1) -
 
     Ranks do not talk to each other. Whichever finds all chunks done writes the annotation files.
     """
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_ON_WINDOWS)
     dataset.open()
     share = dataset.chunks()[rank::ranks]
     todo = [chunk for chunk in share if not dataset.is_done(chunk)]
