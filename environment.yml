@@ -39,6 +39,7 @@ dependencies:
       - onnxruntime==1.32.0
       - onnxscript==0.7.2
       - pi-heif==1.4.0
+      - pillow-avif-plugin==1.6.0
       - threadpoolctl==3.8.0
       # For tests and checks
       - httpx2==2.18.5

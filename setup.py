@@ -42,6 +42,7 @@ setup(
         "opencv-python-headless>=4.13",
         "pi-heif>=1.4",
         "pillow>=12.3",
+        "pillow-avif-plugin>=1.6",
         "pycocotools>=2.0.11",
         "pyyaml>=6.0.3",
         "safetensors>=0.7",

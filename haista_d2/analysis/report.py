@@ -27,7 +27,9 @@ def build_report(inputs: Sequence[Path], samples: int) -> list[Section]:
         if is_run(path):
             runs.append(path)
             continue
-        if path.is_file() and (path.suffix in (".pth", ".yaml") or path.name.endswith("instances_results.json")):
+        if path.is_file() and (
+            path.suffix.lower() in (".pth", ".yaml") or path.name.endswith("instances_results.json")
+        ):
             raise HaistaError(f"{path}: is only a part of a run; give the run's folder")
         found = _json_files(path)
         if (path / DATABASE).is_file():

@@ -1,4 +1,4 @@
-"""Say what is in a COCO, LVIS or PSOB file, and what is wrong with it."""
+"""Say what is in a COCO, LVIS or PSOB file, or in a data set's folder, and what is wrong with it."""
 
 import argparse
 from pathlib import Path

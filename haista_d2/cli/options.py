@@ -7,11 +7,36 @@ from pathlib import Path
 
 from ..errors import HaistaError
 
+# `formats.WRITTEN`, for a help text that comes at once.
+WRITTEN_FORMATS = (
+    "coco",
+    "coco-boxes",
+    "coco-rle",
+    "labelme",
+    "lvis",
+    "png-classes",
+    "png-instances",
+    "png-objects",
+    "psob",
+    "yolo",
+    "yolo-boxes",
+)
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
     return int(text)
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is no share; give a number from 0 to below 1, such as 0.2")
+    return float(text)
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace an output that is there already")
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +60,16 @@ def require_folders(*paths: Path | None) -> None:
             raise HaistaError(f"{path}: is not a folder; check the path")
 
 
-def require_output_file(path: Path) -> None:
+def require_output_file(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise HaistaError(f"{path}: is a folder; name the file to write")
+    require_new(path, overwrite)
+
+
+def require_new(path: Path, overwrite: bool) -> None:
+    """An empty file holds no result: `mktemp` makes one."""
+    if path.exists() and not overwrite and (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
+        raise HaistaError(f"{path}: is there already; name another output, or replace it with --overwrite")
 
 
 def require_packages(extra: str, *names: str) -> None:

@@ -4,18 +4,20 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
-from .options import require_existing
+from .options import add_overwrite, require_existing, require_output_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="RUN_DIR")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.safetensors")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix != ".safetensors":
         raise HaistaError(f"{args.output}: would not be recognised as a model; end its name with .safetensors")
     require_existing(args.model)
+    require_output_file(args.output, args.overwrite)
     from ..inference.tensors import pack_model
 
     pack_model(args.model, args.output)

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
-from .batch_options import add_batch_options, finish
-from .options import require_existing, require_output_file
+from .batch_options import add_batch_options, finish, require_outputs
+from .options import require_existing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_existing(args.model, args.images)
-    require_output_file(args.output)
+    require_outputs(args)
     if not 0 <= args.threshold <= 1:
         raise HaistaError(f"--threshold: {args.threshold} is no confidence; give a number from 0 to 1")
     from ..formats.images import list_images

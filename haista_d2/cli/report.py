@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
-from .options import require_existing, require_packages
+from .options import add_overwrite, require_existing, require_new, require_packages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs = "run folders; also PSOB files, the annotator's exports, and its folders with a study"
     parser.add_argument("inputs", type=Path, nargs="+", metavar="RUN_DIR", help=inputs)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="report.html")
+    add_overwrite(parser)
     parser.add_argument(
         "--samples", type=int, default=1000, metavar="N", help="of the bootstrap, 100 or more (default: 1000)"
     )
@@ -22,6 +23,8 @@ def run(args: argparse.Namespace) -> int:
     if args.samples < 100:
         raise HaistaError(f"--samples: {args.samples} are too few for a 95% interval; give 100 or more")
     require_existing(*args.inputs)
+    require_new(args.output, args.overwrite)
+    require_new(args.output.with_name(f"{args.output.stem}_tables"), args.overwrite)
     require_packages("report", "jinja2", "matplotlib", "statsmodels", "yaml")
     from ..analysis.page import write_report
     from ..analysis.report import build_report

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
-from .batch_options import add_batch_options, finish
-from .options import require_existing, require_folders, require_output_file
+from .batch_options import add_batch_options, finish, require_outputs
+from .options import require_existing, require_folders
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require_existing(args.file, args.model)
     require_folders(args.images)
-    require_output_file(args.output)
+    require_outputs(args)
     from ..formats import read_psob
 
     file = read_psob(args.file, strict=False)

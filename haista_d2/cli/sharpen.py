@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
-from .options import require_existing, require_folders, require_output_file, require_packages
+from .options import add_overwrite, require_existing, require_folders, require_output_file, require_packages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="IN.json")
     parser.add_argument("--images", type=Path, required=True, metavar="DIR")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.json")
+    add_overwrite(parser)
     parser.add_argument(
         "--teacher", default="facebook/sam2.1-hiera-tiny", metavar="NAME", help="on the hub, or a folder"
     )
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require_existing(args.file)
     require_folders(args.images)
-    require_output_file(args.output)
+    require_output_file(args.output, args.overwrite)
     if args.output.exists() and args.output.samefile(args.file):
         raise HaistaError(f"{args.output}: would lose the masks that SAM's replace; write to another file")
     require_packages("sharpen", "transformers")

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..errors import HaistaError
-from .options import require_existing, require_output_file
+from .options import add_overwrite, require_existing, require_output_file
 
 PRESET_NAMES = ("train", "validation", "test", "varied", "minor", "medium", "major")
 
@@ -12,6 +12,7 @@ PRESET_NAMES = ("train", "validation", "test", "varied", "minor", "medium", "maj
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="IN.json")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.json")
+    add_overwrite(parser)
     parser.add_argument("--preset", choices=PRESET_NAMES, default="test", help="the way of drawing (default: test)")
     parser.add_argument("--seed", type=int, default=0)
     choice = parser.add_mutually_exclusive_group()
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         if value is not None and not 0 < value < float("inf"):
             raise HaistaError(f"{flag}: {value} would leave nothing to sketch; give a number above 0")
     require_existing(args.file, args.categories_of)
-    require_output_file(args.output)
+    require_output_file(args.output, args.overwrite)
     from ..formats import read_psob, sketch, write_psob
     from ..strokes import PRESETS
 

@@ -35,7 +35,7 @@ def find_config(name: str | Path) -> Path:
     """A file of that path, or else the packaged config of that name, such as `haista/r50_fpn`."""
     short = str(name).removeprefix("projects/").replace("configs/", "", 1).removesuffix(".py")
     for path in (Path(name).expanduser(), _packaged().get(short)):
-        if path and path.is_file() and path.suffix in (".py", ".yaml", ".yml"):
+        if path and path.is_file() and path.suffix.lower() in (".py", ".yaml", ".yml"):
             return path
     if (inside := Path(name, "config.yaml")).is_file():
         raise HaistaError(f"{name}: is a run's folder; give {inside}")

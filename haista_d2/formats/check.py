@@ -11,13 +11,15 @@ from tqdm import tqdm
 
 from ..errors import HaistaError
 from ..strokes import assistance_level, curvature_level
-from ..structures.dataset import AnnotationFile, Entry, Id, image_name, stroke_entries
+from ..structures.dataset import STROKE_KINDS, AnnotationFile, Entry, Id, image_name, stroke_entries
 from . import masks
 from .classes import file_classes
 from .images import read_header, read_image, require_size
 from .matching import find_photos
 from .psob import get_strokes, read_psob
+from .reading import read_dataset
 from .traits import measure
+from .validation import has_box
 
 
 @dataclass
@@ -28,7 +30,9 @@ class Report:
 
 
 def check_file(path: str | Path, images: Path | None = None) -> Report:
-    file = read_psob(path, strict=False)
+    # A JSON file is checked as training reads it, without an export's side file.
+    is_json = Path(path).is_file() and Path(path).suffix.lower() not in (".yaml", ".yml", ".xml")
+    file = read_psob(path, strict=False) if is_json else read_dataset(path, images)
     try:
         named = {entry["id"] for entry in file_classes(file)}
         for key in file.categories.keys() - named:
@@ -40,7 +44,10 @@ def check_file(path: str | Path, images: Path | None = None) -> Report:
             file.warnings[problem].append(annotation["id"])
     if images is not None:
         _check_images(file, images)
-    return Report(_facts(file), file.errors, file.warnings)
+    facts = _facts(file)
+    if not is_json:
+        del facts["format"]
+    return Report(facts, file.errors, file.warnings)
 
 
 def _mask_problems(annotation: Entry, size: tuple[int, int]) -> list[str]:
@@ -69,7 +76,7 @@ def _mask_problems(annotation: Entry, size: tuple[int, int]) -> list[str]:
 
 
 def _check_images(file: AnnotationFile, folder: Path) -> None:
-    paths = find_photos(file, folder)
+    paths = file.photos or find_photos(file, folder)
     for key, image in tqdm(file.images.items(), "Checking images", delay=1):
         if not (path := paths.get(key)):
             file.errors.append(f"image {key}: {image_name(image)} is not in {folder}; add it, or take it out")
@@ -93,18 +100,23 @@ def _facts(file: AnnotationFile) -> dict[str, str]:
         "objects": f"{len(annotations)} ({sum(entry['iscrowd'] for entry in annotations)} crowds)",
         "sketched": str(len(sketched)),
     }
+    if boxes := sum(has_box(entry) and not masks.usable(entry.get("segmentation")) for entry in annotations):
+        facts["boxes alone"] = str(boxes)
+    counts = {kind: sum(len(stroke_entries(entry, kind)) for entry in annotations) for kind in STROKE_KINDS[1:]}
+    if any(counts.values()):
+        facts["gestures"] = _tally(Counter(counts), *counts)
     if sketched:
         sources = Counter(stroke.get("source") or "unknown" for entry in sketched for stroke in stroke_entries(entry))
         kinds = ", ".join(f"{count} {source}" for source, count in sources.most_common())
         facts["strokes"] = f"{sources.total() / len(sketched):.1f} a sketched object ({kinds})"
 
     traits = [one for one in measure(file, sketched) if one.perimeter]
-    shares, counts = [one.coverage for one in traits], [one.curvature for one in traits]
+    shares, points = [one.coverage for one in traits], [one.curvature for one in traits]
     if shares:
         assistance = _tally(Counter(map(assistance_level, shares)), "minor", "medium", "major")
-        curvature = _tally(Counter(map(curvature_level, counts)), "low", "medium", "high")
+        curvature = _tally(Counter(map(curvature_level, points)), "low", "medium", "high")
         facts["assistance"] = f"{fmean(shares):.1%} of the perimeter ({assistance})"
-        facts["curvature"] = f"{fmean(counts):.1f} points a sketched object ({curvature})"
+        facts["curvature"] = f"{fmean(points):.1f} points a sketched object ({curvature})"
     return facts
 
 

@@ -20,7 +20,12 @@ from .source import Source
 from .validation import renumber_categories
 
 DRAWING_KEYS = ("strokes", "interaction_time", "annotator")  # PSOB's record of who drew what
-_UNSPLIT = "default"  # Datumaro's and CVAT's name for the only subset
+_SUBSETS = {
+    "": ("default", "all"),
+    "train": ("train", "training"),
+    "val": ("val", "valid"),
+    "test": ("test", "testing"),
+}
 Shape = Callable[[masks.Segmentation, Size], masks.Segmentation]
 
 
@@ -70,7 +75,7 @@ def _split_files(source: Source) -> dict[str, str]:
 def _own_photos(part: AnnotationFile) -> dict[Id, Path]:
     """From the first of the usual folders that holds them all, or else from the one that holds most."""
     root, subset = export_folder(part.path), _subset(part.path)
-    folders = [root / "images" / subset, root / subset, root]
+    folders = [root / "images" / subset, root / subset, root / "images", root]
     if part.path.absolute().parent == root:
         folders = [root / "images" if (root / EXPORT_MARKER).exists() else root, *folders[:2]]
     best: dict[Id, Path] = {}
@@ -144,7 +149,9 @@ def plain_annotations(content: Entry, shape: Shape) -> Iterator[Entry]:
 def _write_instances(shape: Shape, folder: Path, splits: Mapping[str, Entry]) -> None:
     for split, content in splits.items():
         content = content | {"images": list(content["images"])}
-        path = folder / "annotations" / f"instances_{split or _UNSPLIT}.json"
+        # Datumaro takes names to start in images/<subset>, if there is such a folder.
+        subset = next((name for name in _SUBSETS[split] if not (folder / "images" / name).exists()), f"{split}0")
+        path = folder / "annotations" / f"instances_{subset}.json"
         write_psob(path, content | {"annotations": plain_annotations(content, shape)})
 
 
@@ -162,7 +169,7 @@ POLYGONS = Format(
     recognises,
     read,
     write_index=partial(_write_instances, flat_polygons),
-    photo_path=lambda split, name: join("images", split or _UNSPLIT, name),
+    photo_path=flat_photo_path,
     holds=("masks", "boxes", "crowds"),
 )
 RLE = replace(POLYGONS, summary="COCO with exact masks, as RLE", write_index=partial(_write_instances, masks.as_rle))

@@ -1,15 +1,17 @@
 """The one image reader. Pixels, sizes and coordinates all refer to the image as displayed, after EXIF rotation."""
 
+import io
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageOps
+import pillow_avif  # noqa: F401 (It registers its reader. Not every build of Pillow has one.)
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..errors import HaistaError
 from .atomic import atomic_write
@@ -22,17 +24,31 @@ PICTURE_SUFFIX = ".masks.jpg"  # of what --visualize draws
 EXPORT_MARKER = ".haista-export"  # a file in a folder that holds an export
 _SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _PLAIN = {"JPEG": (".jpg", ".jpeg"), "MPO": (".jpg", ".jpeg"), "PNG": (".png",)}  # MPO: a JPEG with further images
+_JPEG = ("JPEG", "MPO")
+JPEG_END = b"\xff\xd9"
+_SWAPPING = (5, 6, 7, 8)  # the EXIF orientations that exchange width and height
 
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with _open(path) as image:
             yield image
     except HaistaError:
         raise
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise HaistaError(f"{path}: cannot read this image ({error}); replace it or take it out") from None
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError, RuntimeError, cv2.error) as error:
+        cause = " ".join(str(error).split())
+        raise HaistaError(f"{path}: cannot read this image ({cause}); replace it or take it out") from None
+
+
+def _open(path: str | Path) -> Image.Image:
+    try:
+        return Image.open(path)
+    except UnidentifiedImageError:
+        if Path(path).suffix.lower() not in (".tif", ".tiff") or not Path(path).stat().st_size:
+            raise
+    # Pillow has no mode for colours of 32 bits, nor for floats of 64.
+    return _deep_colour(path)
 
 
 def read_image(path: str | Path, annotated: tuple[int, int] | None = None, preview: int = 0) -> np.ndarray:
@@ -44,7 +60,7 @@ def read_image(path: str | Path, annotated: tuple[int, int] | None = None, previ
     """
     with _displayed(path, preview) as image:
         require_size(path, image.size[::-1], annotated or image.size[::-1])
-        image = _eight_bit(path, image)
+        image = _eight_bit(image)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
@@ -53,7 +69,7 @@ def read_image(path: str | Path, annotated: tuple[int, int] | None = None, previ
 def read_rgba(path: str | Path) -> np.ndarray:
     """H×W×4 uint8. An image without transparency is opaque."""
     with _displayed(path) as image:
-        return np.array(_eight_bit(path, image).convert("RGBA"))
+        return np.array(_eight_bit(image).convert("RGBA"))
 
 
 def read_levels(path: str | Path) -> np.ndarray:
@@ -78,18 +94,80 @@ def read_labels(path: str | Path) -> tuple[np.ndarray, bool]:
 @contextmanager
 def _displayed(path: str | Path, preview: int = 0) -> Iterator[Image.Image]:
     with _opened(path) as image:
-        if preview:
+        if _has_deep_colour(image):
+            image = _deep_colour(path, image)
+        elif image.format in _JPEG and not _has_end_marker(path):
+            image = _unended_jpeg(path, preview)
+        elif preview:
             image.draft(None, (preview, preview))
         ImageOps.exif_transpose(image, in_place=True)
         yield image
 
 
-def _eight_bit(path: str | Path, image: Image.Image) -> Image.Image:
-    if image.mode == "F":
-        raise HaistaError(f"{path}: floating-point pixels have no fixed range; save the image with 8 or 16 bits")
-    if image.mode.startswith("I"):
-        return Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+def _has_end_marker(path: str | Path) -> bool:
+    with Path(path).open("rb") as file:
+        file.seek(-len(JPEG_END), os.SEEK_END)
+        return file.read() == JPEG_END
+
+
+def _unended_jpeg(path: str | Path, preview: int) -> Image.Image:
+    """A JPEG that has data after its end, or lacks only the marker. It is whole if what follows it changes no pixel."""
+
+    def decoded(ending: bytes) -> Image.Image:
+        image = Image.open(io.BytesIO(content + ending))
+        if preview:
+            image.draft(None, (preview, preview))
+        image.load()
+        return image
+
+    content = Path(path).read_bytes()
+    with suppress(OSError):
+        return decoded(b"")
+    image = decoded(JPEG_END)
+    if image.tobytes() != decoded(bytes(range(1, 255)) + JPEG_END).tobytes():
+        raise OSError("the file is cut short")
     return image
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Whether Pillow would keep only the high byte of each channel."""
+    tiles = getattr(image, "tile", None)
+    return bool(tiles) and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[0][3]) and image.format != "BMP"
+
+
+def _deep_colour(path: str | Path, header: Image.Image | None = None) -> Image.Image:
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise OSError("its pixels are damaged, or of a kind that is not read")
+    values = np.atleast_3d(values)
+    colours = _over_used_range(values[..., 2::-1] if values.shape[2] > 2 else values[..., [0, 0, 0]])
+    if values.shape[2] == 4 and values.dtype == np.uint16:
+        colours = np.dstack([colours, (values[..., 3] >> 8).astype(np.uint8)])
+    image = Image.fromarray(colours)
+    # OpenCV has turned a TIFF already.
+    if header and header.format != "TIFF":
+        image.getexif().update(header.getexif())
+    return image
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    is_deep = image.mode == "F" or image.mode.startswith("I")
+    return Image.fromarray(_over_used_range(np.asarray(image))) if is_deep else image
+
+
+def _over_used_range(values: np.ndarray) -> np.ndarray:
+    """uint8, from black at the lowest value to white at the highest. What is not a finite number is black.
+
+    Values that use all of 16 bits keep that range, as in any viewer: they reach its upper half, and span a quarter.
+    """
+    is_whole = values.dtype.kind in "iu"
+    finite = values if is_whole else values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    is_flat = low == high
+    if is_whole and low >= 0 and high < 2**16 and (is_flat or (high >= 2**15 and high - low >= 2**14)):
+        return (values >> 8).astype(np.uint8)
+    shares = (values - low) / (high - low or 1)
+    return np.rint(255 * np.nan_to_num(shares, posinf=0, neginf=0)).astype(np.uint8)
 
 
 def write_image(path: Path, pixels: np.ndarray, durable: bool = True) -> None:
@@ -103,17 +181,23 @@ def write_image(path: Path, pixels: np.ndarray, durable: bool = True) -> None:
 
 def read_header(path: str | Path) -> tuple[tuple[int, int], bool]:
     """The displayed (H, W), and whether EXIF turns or mirrors the stored pixels."""
+    (height, width), orientation = read_orientation(path)
+    return ((width, height) if orientation in _SWAPPING else (height, width)), orientation in range(2, 9)
+
+
+def read_orientation(path: str | Path) -> tuple[tuple[int, int], int]:
+    """The stored (H, W), and the EXIF orientation."""
     with _opened(path) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        # Pillow reports a TIFF's size as displayed already.
-        swapped = orientation in (5, 6, 7, 8) and image.format != "TIFF"
-        return (image.size if swapped else image.size[::-1]), orientation in range(2, 9)
+        # Pillow reports a TIFF's size as displayed.
+        is_swapped = orientation in _SWAPPING and image.format == "TIFF"
+        return (image.size if is_swapped else image.size[::-1]), orientation
 
 
 def is_plain(path: str | Path) -> bool:
     """Whether any program will read the same pixels from the file as `read_image` does."""
     with _opened(path) as image:
-        simple = image.mode in ("RGB", "L") and not image.has_transparency_data
+        simple = image.mode in ("RGB", "L") and not image.has_transparency_data and not _has_deep_colour(image)
         named = Path(path).suffix.lower() in _PLAIN.get(image.format or "", ())
     return simple and named and not read_header(path)[1]
 

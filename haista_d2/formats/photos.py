@@ -5,10 +5,10 @@ import re
 import struct
 from pathlib import Path
 
-from .images import is_plain, read_image, write_image
+from .images import JPEG_END, is_plain, read_image, write_image
 
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # The others occur within a scan's data.
-_JPEG_END, _JFIF, _COMMENT = b"\xff\xd9", 0xE0, 0xFE
+_JFIF, _COMMENT = 0xE0, 0xFE
 _JPEG_COLOUR = {0xE2: b"ICC_PROFILE\0", 0xEE: b"Adobe"}  # the application segments that say what the values mean
 _PNG_PIXELS = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT", b"pHYs"}
 
@@ -35,7 +35,7 @@ def copy_photo(source: Path, target: Path) -> None:
 def _bare_jpeg(content: bytes) -> bytes:
     """Without comments, application data and thumbnails, and without the images or videos after its end."""
     kept, position = [content[:2]], 2
-    while (marker := _JPEG_MARKER.search(content, position)) and marker[0] != _JPEG_END:
+    while (marker := _JPEG_MARKER.search(content, position)) and marker[0] != JPEG_END:
         kept.append(content[position : marker.start()])
         code, start = marker[0][1], marker.end()
         position = start + int.from_bytes(content[start : start + 2])
@@ -44,7 +44,7 @@ def _bare_jpeg(content: bytes) -> bytes:
             kept.append(marker[0] + (16).to_bytes(2) + body[:12] + b"\0\0")  # a thumbnail of 0×0
         elif not (_JFIF <= code <= _COMMENT) or (code in _JPEG_COLOUR and body.startswith(_JPEG_COLOUR[code])):
             kept.append(content[marker.start() : position])
-    return b"".join([*kept, content[position : marker.start() if marker else None], _JPEG_END])
+    return b"".join([*kept, content[position : marker.start() if marker else None], JPEG_END])
 
 
 def _bare_png(content: bytes) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 from scipy.ndimage import find_objects
 from scipy.spatial import KDTree
 
@@ -39,8 +40,30 @@ def _polygon(mask: np.ndarray) -> np.ndarray:
     for tolerance in _TOLERANCES:
         polygon = _bridged(mask_outline(mask, tolerance))
         if iou(masks.decode([polygon.ravel().tolist()], mask.shape), mask) >= _FAITHFUL:
-            break
-    return polygon
+            return polygon
+    return stepped_polygon(Patch(mask))
+
+
+def stepped_polygon(mask: Patch) -> np.ndarray:
+    """One N×2 polygon that runs between the pixels, bridges included, so that any program fills exactly the mask."""
+    rows, columns = np.nonzero(np.diff(mask.pixels, axis=1, prepend=False, append=False))
+    runs = shapely.box(columns[::2], rows[::2], columns[1::2], rows[::2] + 1)
+    rings = shapely.get_rings(shapely.get_parts(shapely.union_all(runs)))
+    corners = _bridged([shapely.get_coordinates(ring)[:-1] for ring in shapely.simplify(rings, 0)])
+    # A slanted bridge gets an elbow, which is the same there and back.
+    following = np.roll(corners, -1, axis=0)
+    goes_right = (following[:, 0] > corners[:, 0])[:, None]
+    left, right = np.where(goes_right, corners, following), np.where(goes_right, following, corners)
+    slanted = np.flatnonzero((corners != following).all(axis=1))
+    elbows = np.column_stack([right[slanted, 0], left[slanted, 1]])
+    return np.insert(corners, slanted + 1, elbows, axis=0) + np.array([mask.x, mask.y])
+
+
+def is_faithful(polygon: np.ndarray, mask: Patch, size: tuple[int, int]) -> bool:
+    """Whether pycocotools fills the N×2 polygon to the mask, in a photo of (H, W)."""
+    filled = masks.decode_patch([polygon.ravel().tolist()], size)
+    window = mask.widened([filled]).box
+    return iou(filled.within(window), mask.within(window)) >= _FAITHFUL
 
 
 def _bridged(rings: Sequence[np.ndarray]) -> np.ndarray:

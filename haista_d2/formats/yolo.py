@@ -17,13 +17,14 @@ from .atomic import write_text
 from .images import read_header
 from .json_files import read_text
 from .names import SPLITS, without_suffix
-from .polygons import mask_polygons
+from .polygons import is_faithful, mask_polygons, stepped_polygon
 from .protocol import Format, Sample, Size, join, numbered_classes
 from .source import Collector, Source, no_photo, photos_by_stem
 from .validation import as_id, as_number
 
 _YAML = (".yaml", ".yml")
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")  # Label Studio's, Darknet's, Roboflow's
+_DIGITS = 7
 _MARGIN = 0.5  # of the photo's side: how far outside a coordinate may lie before it counts as one in pixels
 
 
@@ -178,7 +179,7 @@ def write_sample(folder: Path, sample: Sample) -> None:
     for annotation in sample.annotations:
         values = _points(annotation, sample.size) / sample.size[::-1]
         position, _ = sample.classes[annotation["category_id"]]
-        lines.append(f"{position} {' '.join(f'{value:.7f}' for value in values.flat)}\n")
+        lines.append(f"{position} {' '.join(f'{value:.{_DIGITS}f}' for value in values.flat)}\n")
     label = f"labels/{without_suffix(sample.photo.removeprefix('images/'))}.txt"
     write_text(folder / label, "".join(lines), durable=False)
 
@@ -190,7 +191,11 @@ def _points(annotation: Entry, size: Size) -> np.ndarray:
             polygon = np.reshape(mask[0], (-1, 2))
             if np.array_equal(polygon, polygon.clip(0, size[::-1])):
                 return polygon
-        return mask_polygons(masks.decode_patch(mask, size), joined=True)[0]
+        patch = masks.decode_patch(mask, size)
+        (polygon,) = mask_polygons(patch, joined=True)
+        # A vertex midway between two pixels can fall on the other side once it is rounded for the file.
+        as_read = (polygon / size[::-1]).round(_DIGITS) * size[::-1]
+        return polygon if is_faithful(as_read, patch, size) else stepped_polygon(patch)
     corner, extent = np.reshape(annotation["bbox"], (2, 2))
     first, last = np.clip([corner, corner + extent], 0, size[::-1])
     return np.array([(first + last) / 2, last - first])
