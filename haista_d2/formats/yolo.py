@@ -177,11 +177,16 @@ def photo_path(split: str, name: str) -> str:
 def write_sample(folder: Path, sample: Sample) -> None:
     lines = []
     for annotation in sample.annotations:
-        values = _points(annotation, sample.size) / sample.size[::-1]
+        values = _shares(_points(annotation, sample.size), sample.size)
         position, _ = sample.classes[annotation["category_id"]]
         lines.append(f"{position} {' '.join(f'{value:.{_DIGITS}f}' for value in values.flat)}\n")
     label = f"labels/{without_suffix(sample.photo.removeprefix('images/'))}.txt"
     write_text(folder / label, "".join(lines), durable=False)
+
+
+def _shares(points: np.ndarray, size: Size) -> np.ndarray:
+    """Of the photo's width and height, as the file holds them."""
+    return (points / size[::-1]).round(_DIGITS)
 
 
 def _points(annotation: Entry, size: Size) -> np.ndarray:
@@ -194,7 +199,7 @@ def _points(annotation: Entry, size: Size) -> np.ndarray:
         patch = masks.decode_patch(mask, size)
         (polygon,) = mask_polygons(patch, joined=True)
         # A vertex midway between two pixels can fall on the other side once it is rounded for the file.
-        as_read = (polygon / size[::-1]).round(_DIGITS) * size[::-1]
+        as_read = _shares(polygon, size) * size[::-1]
         return polygon if is_faithful(as_read, patch, size) else stepped_polygon(patch)
     corner, extent = np.reshape(annotation["bbox"], (2, 2))
     first, last = np.clip([corner, corner + extent], 0, size[::-1])

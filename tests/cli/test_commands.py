@@ -13,7 +13,7 @@ from helpers import as_lvis_v1, box_object, dump, small_file
 
 def simulate(path, *options):
     output = path.with_name("out.json")
-    assert main(["simulate", str(path), "-o", str(output), *options]) == 0
+    assert main(["simulate", str(path), "-o", str(output), "--overwrite", *options]) == 0
     return json.loads(output.read_text())
 
 
@@ -54,7 +54,7 @@ def test_a_psob_like_subset_of_lvis(tmp_path):
 def test_categories_by_name_or_id(coco, capsys):
     assert simulate(coco, "--categories", "dog") == simulate(coco, "--categories", "17")
     assert {entry["category_id"] for entry in simulate(coco, "--categories", "dog")["annotations"]} == {17}
-    assert main(["simulate", str(coco), "-o", str(coco), "--categories", "dog"]) == 1
+    assert main(["simulate", str(coco), "-o", str(coco), "--overwrite", "--categories", "dog"]) == 1
     assert main(["simulate", str(coco), "-o", "unused.json", "--categories", "eel"]) == 1
     assert "no category 'eel'" in capsys.readouterr().err
     assert read_psob(coco).content == small_file()
@@ -92,7 +92,7 @@ def test_check_names_every_problem(coco, capsys):
 
 @pytest.mark.parametrize(("command", "absent"), [("--help", "numpy"), ("check", "torch"), ("simulate", "torch")])
 def test_commands_import_no_more_than_they_need(coco, command, absent):
-    arguments = [command, str(coco), *(["-o", str(coco)] if command == "simulate" else [])]
+    arguments = [command, str(coco), *(["-o", str(coco), "--overwrite"] if command == "simulate" else [])]
     code = f"import sys; sys.modules[{absent!r}] = None; from haista_d2.cli import main; sys.exit(main({arguments}))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
@@ -104,6 +104,8 @@ def test_commands_import_no_more_than_they_need(coco, command, absent):
         "haista annotate absent",
         "haista annotate . --model absent",
         "haista check absent.json",
+        "haista convert absent -o out --format yolo",
+        "haista convert . -o out --format yollo",
         "haista export absent -o out",
         "haista pack absent -o out.safetensors",
         "haista predict . . -o out.json --threshold 5",

@@ -29,11 +29,11 @@ def stored(tmp_path, monkeypatch):
     return Path.cwd()
 
 
-def newer(path, *keys):
+def newer(path, *keys, version=2):
     node = content = json.loads(path.read_bytes())
     for key in keys[:-1]:
         node = node[key]
-    node[keys[-1]] = 2
+    node[keys[-1]] = version
     dump(path, content)
 
 
@@ -42,8 +42,8 @@ def test_a_psob_file(stored):
     assert file.content == json.loads((stored / "psob.json").read_bytes())
     (entry,) = file.annotations
     assert (len(entry["strokes"]), entry["note"], rle_mask(entry["segmentation"]).sum()) == (4, "kept", entry["area"])
-    newer(stored / "psob.json", "info", "psob_version")
-    with pytest.raises(HaistaError, match=r"version 2.*upgrade"):
+    newer(stored / "psob.json", "info", "psob_version", version=3)
+    with pytest.raises(HaistaError, match=r"version 3.*upgrade"):
         read_psob("psob.json")
 
 
