@@ -44,7 +44,7 @@ def peak_memory(image: np.ndarray, sketches: list[list[np.ndarray]], model: str 
         write_psob(path := f"{folder}/a.json", content)
         # The process reports its own peak: one that is measured from here would inherit this one's.
         code = "import haista_d2.cli as cli; cli.main(); print(open('/proc/self/status').read())"
-        command = [sys.executable, "-c", code, "segment", path, "--images", folder, "-o", path]
+        command = [sys.executable, "-c", code, "segment", path, "--images", folder, "-o", path, "--overwrite"]
         start = time.perf_counter()
         report = subprocess.check_output([*command, *(["--model", model] if model else [])], text=True)
         return time.perf_counter() - start, int(report.split("VmHWM:")[1].split()[0]) / 1e6

@@ -81,7 +81,7 @@ def segmenting(folder):
     content["images"] = [content["images"][0] | {"id": key} for key in range(40)]
     content["annotations"] = [content["annotations"][0] | {"id": key, "image_id": key} for key in range(40)]
     words = ["haista_d2", "segment", dump(path, content), "--images", path.parent]
-    return lambda out: [*words, "-o", out / "masks.json", "--visualize", out], files
+    return lambda out: [*words, "-o", out / "masks.json", "--visualize", out, "--overwrite"], files
 
 
 def pooling(folder):

@@ -1,8 +1,10 @@
 """COCO's segmentations: polygons, RLE and compressed RLE."""
 
 import math
-from typing import Any
+from functools import lru_cache
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from pycocotools import mask as coco_mask
 
@@ -17,22 +19,41 @@ MAX_POINTS, MAX_LENGTH = 1_000_000, 10_000_000
 
 def validate_points(values: Any, size: tuple[int, int]) -> None:
     """Raises ValueError unless these are x, y pairs on or near an image of (H, W)."""
+    _count_points([values], size)
+
+
+def _count_points(lines: list[Any], size: tuple[int, int]) -> int:
+    """The same for several lists at once. Returns how many points they have."""
     try:
-        finite = isinstance(values, list) and math.isfinite(sum(values))
-    except (TypeError, OverflowError):
-        finite = False
-    if not finite:
-        raise ValueError("is not a flat list of finite numbers; write it as [x1, y1, x2, y2, ...]")
-    if len(values) % 2:
-        raise ValueError(f"has an odd number of coordinates ({len(values)}); complete or remove the last pair")
-    side = max(size)
-    if values and (min(values) < -2 * side or max(values) > 3 * side):
-        raise ValueError(f"lies far outside its {size[1]}×{size[0]} image; give coordinates in that image's pixels")
+        msgspec.convert((lines,), _lines_type(max(size)))
+    except msgspec.ValidationError:
+        if all(isinstance(line, list) and all(map(_is_finite, line)) for line in lines):
+            raise ValueError(
+                f"lies far outside its {size[1]}×{size[0]} image; give coordinates in that image's pixels"
+            ) from None
+        raise ValueError("is not a flat list of finite numbers; write it as [x1, y1, x2, y2, ...]") from None
+    count = 0
+    for line in lines:
+        count += len(line)
+        if count % 2:
+            raise ValueError(f"has an odd number of coordinates ({len(line)}); complete or remove the last pair")
+    return count // 2
 
 
-def validate_length(lines: list[list[float]], size: tuple[int, int]) -> None:
-    """Raises ValueError for valid polygons or strokes that would take gigabytes to trace."""
-    count = sum(map(len, lines)) // 2
+@lru_cache(8192)
+def _lines_type(side: int) -> type:
+    """msgspec checks the type and the range of each number in one pass, several times faster than `min` and `max`."""
+    coordinate: Any = Annotated[float, msgspec.Meta(ge=-2 * side, le=3 * side)]
+    return msgspec.defstruct("Lines", [("lines", list[list[coordinate]])], array_like=True, gc=False)
+
+
+def _is_finite(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < math.inf
+
+
+def validate_length(lines: list[list[float]], size: tuple[int, int], count: int | None = None) -> None:
+    """Raises ValueError for valid polygons or strokes that would take gigabytes to trace. They have `count` points."""
+    count = count or sum(map(len, lines)) // 2
     if count > MAX_POINTS:
         raise ValueError(f"has {count:,} points, and the limit is {MAX_POINTS:,}; simplify it")
     # No step is longer than 8 sides.
@@ -43,9 +64,7 @@ def validate_length(lines: list[list[float]], size: tuple[int, int]) -> None:
 def validate(segmentation: Any, size: tuple[int, int]) -> None:
     """Raises ValueError for what would crash or mislead pycocotools, which checks nothing."""
     if isinstance(segmentation, list):
-        for polygon in segmentation:
-            validate_points(polygon, size)
-        validate_length(segmentation, size)
+        validate_length(segmentation, size, _count_points(segmentation, size))
         return
     if not isinstance(segmentation, dict) or not isinstance(segmentation.get("counts"), list | str):
         raise ValueError("is neither a list of polygons nor an RLE with size and counts; export the mask again")

@@ -17,7 +17,9 @@ def evaluate(config, path, run, *overrides):
 
 def report(tmp_path, *inputs):
     """The page, and the rows of each table by its file's name."""
-    assert main(["report", *map(str, inputs), "-o", str(tmp_path / "report.html"), "--samples", "100"]) == 0
+    assert (
+        main(["report", *map(str, inputs), "-o", str(tmp_path / "report.html"), "--samples", "100", "--overwrite"]) == 0
+    )
     tables = {
         path.stem[3:].partition("__")[0]: list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
         for path in sorted((tmp_path / "report_tables").glob("*.csv"), reverse=True)
@@ -118,7 +120,7 @@ def test_what_is_no_input_is_named(controls, tmp_path, capsys):
     (tmp_path / "bare").mkdir()
     shutil.copy(run / "config.yaml", tmp_path / "bare")
     for path, cause in ((run, "is damaged"), (tmp_path / "bare", "--eval-only data.val_json"), (tmp_path, "is no run")):
-        assert main(["report", str(path), "-o", str(tmp_path / "report.html")]) == 1
+        assert main(["report", str(path), "-o", str(tmp_path / "report.html"), "--overwrite"]) == 1
         assert cause in capsys.readouterr().err
     assert main(["train", "--config-file", "baselines/joined_strokes", f"train.output_dir={tmp_path}"]) == 1
     assert "nothing to learn" in capsys.readouterr().err

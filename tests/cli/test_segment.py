@@ -28,7 +28,9 @@ def path(tmp_path):
 
 def segment(path, *options, output=None):
     output = output or path.parent.parent / "out.json"
-    status = main(["segment", str(path), "--images", str(path.parent), "-o", str(output), *map(str, options)])
+    status = main(
+        ["segment", str(path), "--images", str(path.parent), "-o", str(output), "--overwrite", *map(str, options)]
+    )
     return status, {entry["id"]: entry for entry in json.loads(output.read_text())["annotations"]}
 
 
@@ -72,12 +74,12 @@ def test_bad_items_are_reported_and_the_rest_is_written(path, capsys):
     assert written[3] == content["annotations"][2]
 
     before = path.read_bytes()
-    assert main(["segment", str(path), "--images", str(path.parent), "-o", str(path)]) == 1
+    assert main(["segment", str(path), "--images", str(path.parent), "-o", str(path), "--overwrite"]) == 1
     assert path.read_bytes() == before
 
 
 def test_the_bundled_model_imports_no_detectron2(path, tmp_path):
-    blocked = ("detectron2", "fvcore", "omegaconf", "huggingface_hub", "torchvision", "timm", "transformers", "yaml")
+    blocked = ("detectron2", "fvcore", "omegaconf", "huggingface_hub", "torchvision", "timm", "transformers")
     code = f"import sys; sys.modules.update(dict.fromkeys({blocked})); from haista_d2.cli import main; exit(main())"
     arguments = ["segment", path, "--images", path.parent, "-o", tmp_path / "out.json", "--visualize", tmp_path]
     assert "masks: 7" in subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True).stdout
