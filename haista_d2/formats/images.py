@@ -113,7 +113,7 @@ def _has_end_marker(path: str | Path) -> bool:
 def _unended_jpeg(path: str | Path, preview: int) -> Image.Image:
     """A JPEG that has data after its end, or lacks only the marker. It is whole if what follows it changes no pixel."""
 
-    def decoded(ending: bytes) -> Image.Image:
+    def decoded(ending: bytes, preview: int = 0) -> Image.Image:
         image = Image.open(io.BytesIO(content + ending))
         if preview:
             image.draft(None, (preview, preview))
@@ -122,11 +122,11 @@ def _unended_jpeg(path: str | Path, preview: int) -> Image.Image:
 
     content = Path(path).read_bytes()
     with suppress(OSError):
-        return decoded(b"")
+        return decoded(b"", preview)
     image = decoded(JPEG_END)
     if image.tobytes() != decoded(bytes(range(1, 255)) + JPEG_END).tobytes():
         raise OSError("the file is cut short")
-    return image
+    return decoded(JPEG_END, preview) if preview else image
 
 
 def _has_deep_colour(image: Image.Image) -> bool:

@@ -1,5 +1,8 @@
 """Reads a large file without ever holding all its coordinates as Python floats, which take five times the memory."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,19 @@ _STROKE_KEYS = ("points", "kind", "source", "duration")
 _decode = msgspec.json.Decoder().decode
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """JSON has no cycles, and looking for them among a million entries takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def read_packed(path: str | Path) -> AnnotationFile:
     """As `read_psob`, but an annotation has only its ids, `iscrowd`, `packed` and a stand-in for its `strokes`.
 

@@ -191,10 +191,13 @@ def _free_names(
 ) -> dict[Id, str]:
     """A photo keeps its name where it can. Label files go by the stem, and some disks ignore case."""
     given = {key: image_name(dataset.images[key]) for key in copies}
-    common = Path(os.path.commonpath([paths[key].absolute().parent for key in copies] or ["."]))
+    unnamed = {
+        key: paths[key].parent.resolve() / paths[key].name for key, name in given.items() if not _is_relative(name)
+    }
+    common = os.path.commonpath([path.parent for path in unnamed.values()] or ["."])
     wanted = {}
     for key, copy in copies.items():
-        name = given[key] if _is_relative(given[key]) else paths[key].absolute().relative_to(common).as_posix()
+        name = unnamed[key].relative_to(common).as_posix() if key in unnamed else given[key]
         wanted[key] = _portable(name, copy.path.suffix)
 
     def claim(name: str) -> str:

@@ -1,10 +1,14 @@
+import zlib
+
+import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, PngImagePlugin
 
 from haista_d2 import HaistaError
 from haista_d2.formats import read_image
-from haista_d2.formats.images import read_header, require_size
+from haista_d2.formats.images import is_plain, read_header, require_size
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 # What each EXIF orientation asks a viewer to do.
@@ -76,3 +80,68 @@ def test_a_png_whose_text_unpacks_past_pillows_limit_is_named(tmp_path):
     Image.new("RGB", (4, 4)).save(tmp_path / "a.png", pnginfo=text)
     with pytest.raises(HaistaError, match=r"a\.png: cannot read"):
         read_image(tmp_path / "a.png")
+
+
+RAMP = np.arange(256 * 3).reshape(16, 16, 3) * 7 % 256
+
+
+@pytest.mark.parametrize("channels", [0, slice(3)], ids=["grey", "colour"])
+@pytest.mark.parametrize(
+    ("suffix", "values"),
+    [
+        ("png", (RAMP * 16).astype(np.uint16)),
+        ("png", (RAMP * 257).astype(np.uint16)),
+        ("png", (RAMP * 3 + 30000).astype(np.uint16)),
+        ("tif", (RAMP * 4).astype(np.uint16)),
+        ("tif", (RAMP * 1000 - 9999).astype(np.int32)),
+        ("tif", (RAMP / 255).astype(np.float32)),
+        ("tif", RAMP / 10 - 3),
+    ],
+)
+def test_deep_images_are_shown_over_the_range_that_they_use(tmp_path, suffix, values, channels):
+    path, given = tmp_path / f"a.{suffix}", values[..., channels]
+    if suffix == "tif":
+        tifffile.imwrite(path, given, photometric="rgb" if channels else "minisblack")
+    else:
+        cv2.imwrite(path, given[..., ::-1] if channels else given)
+    assert np.array_equal(read_image(path), RAMP if channels else RAMP[..., [0, 0, 0]])
+    assert read_header(path) == ((16, 16), False) and not is_plain(path)
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_deep_colours_are_turned_once(tmp_path, orientation):
+    exif, deep = Image.Exif(), PIXELS * np.uint16(257)
+    exif[0x0112] = orientation
+    tifffile.imwrite(tmp_path / "a.tif", deep, photometric="rgb", extratags=[(0x0112, "H", 1, orientation)])
+    png, chunk = cv2.imencode(".png", deep[..., ::-1])[1].tobytes(), b"eXIf" + exif.tobytes()[6:]
+    chunk = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    (tmp_path / "a.png").write_bytes(png[:33] + chunk + png[33:])
+    for name in ("a.tif", "a.png"):
+        assert np.array_equal(read_image(tmp_path / name), DISPLAYED[orientation])
+
+
+def test_values_that_are_no_numbers_are_black(tmp_path):
+    Image.fromarray(np.array([[np.nan, np.inf, 2, 4, 3]], np.float32)).save(tmp_path / "a.tif")
+    assert read_image(tmp_path / "a.tif")[0, :, 0].tolist() == [0, 0, 0, 255, 128]
+
+
+def test_avif_is_read_as_displayed(tmp_path):
+    exif, pixels = Image.Exif(), PIXELS.repeat(8, 0).repeat(8, 1)
+    exif[0x0112] = 6
+    Image.fromarray(pixels).save(tmp_path / "a.avif", exif=exif, quality=100, subsampling="4:4:4")
+    assert np.abs(read_image(tmp_path / "a.avif") - np.rot90(pixels, -1).astype(int)).max() < 4
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("preview", [0, 1])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(tmp_path, progressive, preview):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(np.tile(PIXELS, (20, 20, 1))).save(path, progressive=progressive)
+    whole, pixels = path.read_bytes(), read_image(path, preview=preview)
+    for content in (whole[:-2], whole[:-1], whole + b"a video"):
+        path.write_bytes(content)
+        assert np.array_equal(read_image(path, preview=preview), pixels)
+    for share in (0.3, 0.6, 0.97):
+        path.write_bytes(whole[: int(share * len(whole))])
+        with pytest.raises(HaistaError, match=r"a\.jpg: cannot read"):
+            read_image(path, preview=preview)
