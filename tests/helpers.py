@@ -1,8 +1,11 @@
 """Small data and small models for the tests."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -139,6 +142,24 @@ def photo_of(mask, seed=0):
     """An orange object on a blue-grey ground, with some grain."""
     grain = np.random.default_rng(seed).integers(-12, 13, (*mask.shape, 1), np.int16)
     return (np.where(mask[..., None], np.int16([215, 130, 50]), np.int16([70, 100, 130])) + grain).astype(np.uint8)
+
+
+def write_video(path, images, frame_rate=10):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), frame_rate, images[0].shape[1::-1])
+    for image in images:
+        writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path
+
+
+def kill_while_writing(path):
+    """Leaves what a process leaves that dies in the middle of writing the file."""
+    code = (
+        "import os, sys; from haista_d2.formats.atomic import atomic_write\nwith atomic_write(sys.argv[1]): os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=True)
+    assert list(path.parent.glob(f".{path.name}*"))
 
 
 def overlap(first, second):
