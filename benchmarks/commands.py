@@ -55,20 +55,11 @@ def jobs(size: int) -> dict[str, list[str]]:
         "`haista predict`, 30 images": "haista_d2 predict ../rgb set/images/val -o found.json",
         "`synthgen stress`, 1 scene a level": f"synthgen stress ../rgb --like set -n {size} -o stress",
     }
+    export = "haista_d2 export set/images -o out --all --format yolo"
     commands = {name: ["-m", *line.split()] for name, line in lines.items()}
     return commands | {
         "The annotator's import, 120 images": ["-c", ANNOTATE, "sketched.json"],
-        "`haista export`, 120 images": [
-            "-m",
-            "haista_d2",
-            "export",
-            "set/images",
-            "-o",
-            "out",
-            "--all",
-            "--format",
-            "yolo",
-        ],
+        "`haista export`, 120 images": ["-m", *export.split()],
         "`Predictor`, 10 masks and corrections on 2.5 megapixels": ["-c", API, str(round(790 * size**0.5))],
     }
 

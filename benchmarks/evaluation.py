@@ -26,9 +26,9 @@ OBJECTS, DETECTIONS = 7, 35  # an image
 
 def shape(centre: np.ndarray, radius: float, lobes: np.ndarray, rng: np.random.Generator) -> list[list[float]]:
     angles = np.arange(24) * np.pi / 12
-    points = centre + radius * (lobes * rng.uniform(0.95, 1, 24))[:, None] * np.stack(
-        [np.cos(angles), np.sin(angles)], axis=1
-    )
+    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    radii = radius * (lobes * rng.uniform(0.95, 1, 24))
+    points = centre + radii[:, None] * directions
     return [points.round(2).ravel().tolist()]
 
 
@@ -82,7 +82,8 @@ def measure(name: str, stock: type[DatasetEvaluator], count: int, classes: int, 
 
     compare(f"{name} evaluation, {count:,} images", lambda: run(stock), lambda: run(build_evaluator), 1, warm_up=0)
     theirs, ours = results
-    worst = max(abs(value - theirs[task][key]) for task in ours for key, value in ours[task].items() if key.isalnum())
+    common = [(task, key) for task in ours for key in ours[task] if key.isalnum()]
+    worst = max(abs(ours[task][key] - theirs[task][key]) for task, key in common)
     assert worst < 1e-9, f"the figures differ by {worst}"
     slice_costs(name, folder / f"{name}.json", detections)
 
@@ -96,7 +97,8 @@ def slice_costs(name: str, path: Path, detections: list[dict[str, Any]]) -> None
             truth.average_precisions(truth.match(detections, task, 100))
 
     def cells() -> None:
-        slicer = Slicer(file := read_psob(path), Truth(file), strokes)
+        file = read_psob(path)
+        slicer = Slicer(file, Truth(file), strokes)
         for task in ("bbox", "segm"):
             matches = slicer.match(detections, task, 100)
             assert sum(matches.ap(cell) is not None for cell in CELLS) == 27

@@ -31,9 +31,11 @@ def generate(folder: Path, count: int) -> None:
     shapes = []
     for points in rng.integers(10, 91, 1000):
         angles, radius = np.sort(rng.uniform(0, 2 * np.pi, points)), 8 * 12 ** rng.random()
-        polygon = (rng.uniform(100, 380, 2) + radius * np.stack([np.cos(angles), np.sin(angles)], axis=1)).round(2)
+        directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        polygon = (rng.uniform(100, 380, 2) + radius * directions).round(2)
         box = [*polygon.min(axis=0).tolist(), *np.ptp(polygon, axis=0).round(2).tolist()]
-        shapes.append(json.dumps({"area": 3 * radius**2, "bbox": box, "segmentation": [polygon.ravel().tolist()]})[1:])
+        shape = {"area": 3 * radius**2, "bbox": box, "segmentation": [polygon.ravel().tolist()]}
+        shapes.append(json.dumps(shape).removeprefix("{"))
     images = []
     with (folder / "lvis_v1_train.json").open("w") as file:
         file.write('{"info": {}, "annotations": [')
@@ -41,7 +43,8 @@ def generate(folder: Path, count: int) -> None:
             name = f"train2017/{number:012d}.jpg"
             # File systems limit the links to one file.
             if number % 10000 == 0:
-                Image.new("RGB", (640, 480)).save(photo := folder / name)
+                photo = folder / name
+                Image.new("RGB", (640, 480)).save(photo)
             else:
                 (folder / name).hardlink_to(photo)
             absent = {"neg_category_ids": rng.integers(1, CLASSES, 7).tolist(), "not_exhaustive_category_ids": []}
@@ -89,7 +92,9 @@ def measure(side: Any, folder: Path, count: int, workers: int) -> list[float]:
 
     start = time.perf_counter()
     next(batches := side(cfg[0], folder, workers))
-    figures = [time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, memory()]
+    taken = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    figures = [taken, peak, memory()]
     for _ in itertools.islice(batches, 2 * count // 100):
         pass
     return [*figures, memory()]

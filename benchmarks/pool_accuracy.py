@@ -40,14 +40,14 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=10, metavar="N", help="the stages are run on every Nth photo")
     parser.add_argument("--besides", nargs="*", default=[], metavar="OBJECT", help="also report without these")
     args = parser.parse_args()
-    pool, (runs,) = read_pool(args.pool), (args.pool / MODELS).glob("*/")
+    pool = read_pool(args.pool)
+    (runs,) = (args.pool / MODELS).glob("*/")
     outliner, predictor = Outliner(runs / "centre", runs / "outline"), Predictor()
     overlaps = defaultdict(list)
     for index, shot in enumerate(tqdm(list_shots(args.raw, not args.ignore_masks), unit=" photos")):
         cutout = pool.cutouts[shot.key]
-        truth, final = (
-            read_levels(path) > 0 for path in (args.truth / f"{shot.key}.png", args.pool / cutout.mask_file)
-        )
+        truth = read_levels(args.truth / f"{shot.key}.png") > 0
+        final = read_levels(args.pool / cutout.mask_file) > 0
         stages = {}
         if index % args.every == 0:
             image = read_image(shot.photo)

@@ -22,8 +22,9 @@ def seconds(function: Callable[..., object], *arguments: object) -> float:
 
 def medians(functions: Sequence[Callable[[], object]], repeats: int, warm_up: int = 1) -> list[float]:
     """The median seconds of each. They take turns, so that a busy moment falls on all."""
-    rounds = [list(map(seconds, functions)) for _ in range(warm_up + repeats)]
-    return list(map(statistics.median, zip(*rounds[warm_up:], strict=True)))
+    rounds = [[seconds(function) for function in functions] for _ in range(warm_up + repeats)]
+    by_function = zip(*rounds[warm_up:], strict=True)
+    return [statistics.median(times) for times in by_function]
 
 
 def compare(name: str, stock: Callable[[], object], ours: Callable[[], object], repeats: int, warm_up: int = 1) -> None:

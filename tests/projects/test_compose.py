@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -13,13 +14,12 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 from haista_d2.formats import read_psob, require_photos
-from helpers import fill, overlap, rle_mask
+from helpers import dump, fill, kill_while_writing, overlap, rle_mask
 from synthgen.cli import main
 from synthgen.compose import workers
 from synthgen.compose.compositor import Compositor
-from synthgen.compose.dataset import Dataset
+from synthgen.compose.dataset import Dataset, read_recipe
 from synthgen.compose.recipe import PRESETS, Recipe
-from synthgen.compose.split import split_views
 
 SIZE = (120, 160)
 CHANNELS = {"red": 0, "green": 1, "blue": 2}
@@ -111,31 +111,35 @@ def test_conditions_change_a_scene_by_their_level(sources):
         assert len(shares) == 10 and np.mean(shares) == pytest.approx(1 - 0.15 * level, abs=0.04)
 
 
-@pytest.mark.parametrize("name", ["cup", "dog", "box", "can"])
-def test_the_held_back_views_are_one_arc_with_a_gap_on_each_side(name):
-    stems = [f"N{camera}_{degrees}" for camera in (1, 2, 3) for degrees in range(0, 360, 6)]
-    train, val = ([int(stem[3:]) for stem in side] for side in split_views(name, stems, 0.2).values())
-    assert len(val) == 36 and len(train) > 125
-    assert np.abs((np.subtract.outer(train, val) + 180) % 360 - 180).min() > 12
-    assert np.abs((np.subtract.outer(val, val) + 180) % 360 - 180).max() == 66
+def test_a_finished_set_without_its_hidden_files_is_not_replaced(sources, tmp_path, capsys):
+    main(arguments(sources, tmp_path, count=5))
+    before = contents(tmp_path)
+    shutil.rmtree(tmp_path / ".chunks")
+    assert main(arguments(sources, tmp_path, "--seed", 1, count=5)) == 1
+    assert "other seed" in capsys.readouterr().err and contents(tmp_path) == before
 
 
-@pytest.mark.parametrize(
-    "naming", ["{}_cam1", "IMG_{}", "2024-05-01 12.{1:02d}.{2:02d}", "PXL_20240501_12{1:02d}{2:02d}000"]
-)
-def test_the_arc_follows_the_turn_however_views_are_named_and_survives_a_deletion(naming):
-    stems = [naming.format(10 * step, *divmod(13 * step, 60)) for step in range(36)]
-    for name in map(str, range(30)):
-        before, after = split_views(name, stems, 0.2), split_views(name, stems[:-1], 0.2)
-        held = np.isin(stems, before["val"])
-        assert (held.sum(), (held != np.roll(held, 1)).sum()) == (7, 2)
-        assert not set(after["val"]) & set(before["train"])
+def test_the_next_run_removes_what_a_killed_one_was_writing(sources, tmp_path):
+    main(arguments(sources, tmp_path, count=5))
+    kill_while_writing(tmp_path / "images/val/0000004.jpg")
+    assert main(arguments(sources, tmp_path, count=5)) == 0
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_set_whose_record_names_no_split_was_split_by_names(sources, tmp_path):
+    main(arguments(sources, tmp_path, "--split", "names", count=5))
+    record = json.loads((tmp_path / "compose.json").read_text())
+    del record["split"]
+    dump(tmp_path / "compose.json", record)
+    assert read_recipe(tmp_path).split == "names"
+    assert main(arguments(sources, tmp_path, count=10)) == 1
+    assert main(arguments(sources, tmp_path, "--split", "names", count=10)) == 0
 
 
 def test_an_abandoned_start_can_be_cut_short_and_an_empty_region_is_refused(sources, tmp_path, capsys):
     assert main(arguments(sources, tmp_path, "--region", 0.5, 0.5, 0.51, 0.51, count=20)) == 1
     assert "no object shows" in capsys.readouterr().err
-    dataset = Dataset(compositor(sources, distractors=(0, 2)), tmp_path, 50_000)
+    dataset = Dataset(compositor(sources, distractors=(0, 2), split="content"), tmp_path, 50_000)
     dataset.open()
     dataset.write(range(50))
     assert main(arguments(sources, tmp_path, count=10)) == 0

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from haista_d2 import HaistaError
 from haista_d2.annotator.schema import Change, Edit, Item, Mark, Write
 from haista_d2.annotator.store import Store
-from helpers import overlap, rle_mask
+from helpers import kill_while_writing, overlap, rle_mask, write_video
 from synthgen.cli import main
 from synthgen.pool import build
 from synthgen.pool.index import read_pool
@@ -19,6 +19,14 @@ from synthgen.samples import toy_photo
 
 def picture(path):
     return np.array(Image.open(path))
+
+
+def set_exif(path, tag, value):
+    """Puts an EXIF segment into a JPEG, and leaves its pixels' data as it is."""
+    exif = Image.Exif()
+    exif[tag] = value
+    content, segment = path.read_bytes(), exif.tobytes()
+    path.write_bytes(content[:2] + b"\xff\xe1" + (len(segment) + 2).to_bytes(2) + segment + content[2:])
 
 
 def truth(key):
@@ -141,6 +149,69 @@ def test_corrections_from_the_annotator_win(again):
     shutil.copy(raw / "teapot/images/300.jpg", raw / "teapot/images/000.jpg")
     make("--plain")
     assert not read_pool(pool).cutouts["teapot/000"].corrected
+
+
+def test_a_review_outlasts_changes_of_metadata_and_name(again):
+    raw, pool, make = again
+    make()
+    approved = picture(pool / "teapot/masks/120.png")
+    with closing(Store(offer(read_pool(pool), read_pool(pool).cutouts.values()))) as store:
+        ids = {row["name"][7:10]: str(row["id"]) for row in store.images()}
+        statuses = {"000": "skipped", "060": "skipped", "120": "done", "180": "skipped"}
+        marks = [Write(id=ids[stem], value=Mark(status=status)) for stem, status in statuses.items()]
+        store.apply(Change(id="review", force=True, marks=marks))
+    images = raw / "teapot/images"
+    set_exif(images / "000.jpg", ExifTags.Base.Artist, "Someone")
+    for stem in ("060", "120"):
+        set_exif(images / f"{stem}.jpg", ExifTags.Base.Orientation, 6)
+    (images / "180.jpg").rename(images / "back.jpg")
+    for _ in range(2):
+        assert make("--ignore-masks") == 0
+        cutouts = read_pool(pool).cutouts.values()
+        assert [one.stem for one in cutouts if one.corrected and not one.used] == ["000", "060", "back"]
+        assert np.array_equal(picture(pool / "teapot/masks/120.png"), np.rot90(approved, -1))
+        offer(read_pool(pool), cutouts)
+    assert len(list(pool.glob("_review/teapot/000.*"))) == 1
+
+
+def test_videos_give_cutouts_and_a_broken_one_is_named(again, capsys):
+    raw, pool, make = again
+    shutil.rmtree(raw / "teapot")
+    rng = np.random.default_rng(0)
+    for name in ("dog", "teapot"):
+        write_video(raw / name / "turn.mp4", [toy_photo(name, degrees, 96, rng)[0] for degrees in range(0, 180, 45)])
+    (raw / "dog/broken.mov").write_bytes(b"no video")
+    assert make() == 1 and "broken.mov: cannot read this video" in capsys.readouterr().err
+    cutouts = [one for one in read_pool(pool).cutouts.values() if one.object == "teapot"]
+    for cutout, degrees in zip(cutouts, range(0, 180, 45), strict=True):
+        assert overlap(picture(pool / cutout.mask_file) > 0, truth(f"teapot/{degrees}")) > 0.85
+
+    made = (pool / cutouts[0].file).stat().st_mtime_ns
+    shutil.rmtree(raw / "dog")
+    assert make() == 0
+    assert list(read_pool(pool).cutouts.values()) == cutouts and not list(pool.rglob("dog/*/*"))
+    assert (pool / cutouts[0].file).stat().st_mtime_ns == made
+
+
+def test_the_next_run_removes_what_a_killed_one_was_writing(again):
+    _, pool, make = again
+    make()
+    for path in ("teapot/cutouts/000.png", "teapot/masks/000.png", "_review/teapot/000.jpg"):
+        kill_while_writing(pool / path)
+    assert make() == 0
+    assert [path.name for path in pool.rglob(".*")] in ([], [".lock"])
+
+
+def test_a_pool_overwrites_none_of_its_inputs(again, made_pool, capsys):
+    raw, pool, make = again
+    make()
+    shutil.copytree(raw / "teapot", pool / "teapot", dirs_exist_ok=True)
+    assert main(["pool", str(pool), "-o", str(pool)]) == 1 and "would overwrite" in capsys.readouterr().err
+    assert (pool / "teapot/masks/000.png").read_bytes() == (raw / "teapot/masks/000.png").read_bytes()
+
+    (centre,) = shutil.copytree(made_pool[1] / "_models", pool / "_models").glob("*/centre")
+    main(["pool", str(raw), "-o", str(pool), "--centre", str(centre), "--steps", "1", "--plain"])
+    assert (centre / "model_final.pth").is_file()
 
 
 def test_review_opens_the_doubtful_and_the_named(made_pool, tmp_path, monkeypatch):

@@ -71,7 +71,9 @@ def test_a_run_on_scenes_resumes_exactly_and_can_be_stressed(sources, tmp_path, 
     (sources[0] / "red/cam1_0.png").unlink()
     assert run("a", "--eval-only") == 0
     assert (tmp_path / "a/generated_data/val.json").read_bytes() == held_back
-    assert main(["stress", str(tmp_path / "a")]) == 1 and "cut-outs have changed" in capsys.readouterr().err
+    assert main(["stress", str(tmp_path / "a")]) == 1 and "is there already" in capsys.readouterr().err
+    assert main(["stress", str(tmp_path / "a"), "--overwrite"]) == 1
+    assert "cut-outs have changed" in capsys.readouterr().err
 
 
 def test_stress_scores_the_truth_100_and_follows_the_conditions(sources):

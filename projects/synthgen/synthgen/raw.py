@@ -1,8 +1,8 @@
-"""Turntable photos and their rough masks, in the layouts that rigs write."""
+"""Turntable photos, videos and rough masks, in the layouts that rigs write."""
 
-import hashlib
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 
 from haista_d2.errors import HaistaError, some
 from haista_d2.formats.images import is_image_name, list_images, read_levels
+from haista_d2.formats.photos import photo_digest
+from haista_d2.formats.video import is_video_name
 
 POOL_INDEX = "pool.json"
 _BITMAPS = (".pbm", ".pgm")
@@ -37,8 +39,7 @@ class Shot:
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return photo_digest(path)[:16]
 
 
 def object_folders(folder: Path) -> list[Path]:
@@ -48,15 +49,42 @@ def object_folders(folder: Path) -> list[Path]:
     return sorted(path for path in found if not (path / POOL_INDEX).exists())
 
 
-def list_shots(raw: Path, with_masks: bool = True) -> list[Shot]:
-    """The photos of `<object>/images/` or `<object>/`, each with its mask from `<object>/masks/` or from beside it."""
+@dataclass(frozen=True)
+class Shoot:
+    """What a folder with a folder for each object holds."""
+
+    folder: Path
+    shots: list[Shot]
+    videos: list[Path]
+
+
+def read_shoot(raw: Path, with_masks: bool = True) -> Shoot:
+    """The photos of `<object>/images/` or `<object>/`, each with its mask, and the videos of `<object>/`."""
     folders = object_folders(raw)
     if any(folder.name.lower() == "images" for folder in folders):
         raise HaistaError(f"{raw}: holds one object's images; name the folder above, with a folder for each object")
-    shots = [shot for folder in folders for shot in _object_shots(folder)]
-    if not shots:
-        raise HaistaError(f"{raw}: holds no photos; put them in {raw / 'OBJECT' / 'images'}")
-    return shots if with_masks else [Shot(shot.object, shot.photo, None) for shot in shots]
+    shots, videos = [], []
+    for folder in folders:
+        own = _object_shots(folder)
+        shots += own if with_masks else [Shot(shot.object, shot.photo, None) for shot in own]
+        videos += _object_videos(folder, own)
+    if not shots and not videos:
+        raise HaistaError(f"{raw}: holds no photos or videos; put them in {raw / 'OBJECT'}")
+    return Shoot(raw, shots, videos)
+
+
+def list_shots(raw: Path, with_masks: bool = True) -> list[Shot]:
+    """A shoot's photos, where its videos are of no use."""
+    if not (shots := read_shoot(raw, with_masks).shots):
+        raise HaistaError(f"{raw}: holds only videos, which only `synthgen pool` reads; give a folder of photos")
+    return shots
+
+
+def _object_videos(folder: Path, shots: Sequence[Shot]) -> list[Path]:
+    # A video with a photo's name is the moment around it, as in Apple's Live Photos.
+    stems = {shot.photo.stem for shot in shots}
+    videos = (path for path in folder.iterdir() if is_video_name(path.name) and path.is_file())
+    return sorted(path for path in videos if path.stem not in stems)
 
 
 def _object_shots(folder: Path) -> list[Shot]:
@@ -88,7 +116,8 @@ def _by_stem(folder: Path | None) -> dict[str, list[Path]]:
     """A folder's pictures, the likeliest mask first in each group."""
     groups = defaultdict(list)
     for path in sorted(folder.iterdir()) if folder else []:
-        if path.is_file() and (is_image_name(path.name) or (path.suffix.lower() in _BITMAPS and path.name[0] != ".")):
+        is_bitmap = path.suffix.lower() in _BITMAPS and not path.name.startswith(".")
+        if path.is_file() and (is_bitmap or is_image_name(path.name)):
             groups[_MARKED.sub("", path.stem).lower()].append(path)
     for paths in groups.values():
         paths.sort(key=lambda path: (not _is_mask(path), path.suffix.lower() != ".png"))
@@ -98,7 +127,8 @@ def _by_stem(folder: Path | None) -> dict[str, list[Path]]:
 def read_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
     """The bool mask of a photo of (H, W). The backdrop is the value that holds most of the picture's border."""
     levels = read_levels(path).astype(np.float32)
-    if abs(levels.shape[0] * size[1] / (levels.shape[1] * size[0]) - 1) > 0.02:
+    stretch = levels.shape[0] * size[1] / (levels.shape[1] * size[0])
+    if abs(stretch - 1) > 0.02:
         raise HaistaError(
             f"{path}: is {levels.shape[1]}×{levels.shape[0]} and its photo {size[1]}×{size[0]}; "
             "give a mask of the photo's shape, turned as the photo is displayed"
@@ -106,7 +136,8 @@ def read_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
     sides = np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]])
     # In a tight crop the object can hold most of the sides, but seldom the corners.
     corners = np.repeat(levels[[0, -1]][:, [0, -1]], len(sides) // 4)
-    contrast = np.abs(levels - np.quantile(np.append(sides, corners), 0.5, method="lower"))
+    backdrop = np.quantile(np.append(sides, corners), 0.5, method="lower")
+    contrast = np.abs(levels - backdrop)
     mask = contrast > 0
     if len(np.unique(levels[mask])) > _LABELS:
         mask = contrast > contrast.max() / 2

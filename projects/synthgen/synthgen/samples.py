@@ -49,7 +49,8 @@ def write_shapes(folder: Path, count: int, side: int = 72) -> None:
     rng = np.random.default_rng(1)
     for name in SHAPES:
         for index in range(count):
-            corners = ((_shape(name, rng) * 0.42 + 0.5) * side * 16).astype(np.int32)
+            in_square = _shape(name, rng) * 0.42 + 0.5
+            corners = (in_square * side * 16).astype(np.int32)  # with 4 fractional bits
             alpha = cv2.fillPoly(np.zeros((side, side), np.uint8), [corners], (255,), cv2.LINE_AA, 4)
             rgba = np.dstack([_texture((side, side), 15, rng), alpha])
             write_image(folder / name / f"{index:03d}.png", rgba, durable=False)
@@ -71,7 +72,8 @@ def toy_photo(name: str, degrees: float, side: int, rng: np.random.Generator) ->
     angle, fine = np.radians(degrees), 2 * side
     turn = cv2.Rodrigues(np.array([0.35, 0, 0]))[0] @ cv2.Rodrigues(np.array([0, angle, 0]))[0]
     y, x = (np.indices((fine, fine), np.float32) + 0.5) * 2.2 / fine - 1.1
-    photo, nearest = np.multiply.outer(1 + 0.15 * y, (95, 140, 110)), np.full((fine, fine), np.inf)
+    photo = np.multiply.outer(1 + 0.15 * y, (95, 140, 110))
+    nearest = np.full((fine, fine), np.inf)  # the depth buffer
     for start, end, radius, colour in _TOYS[name]:
         (x0, y0, z0), (dx, dy, dz) = turn @ start, turn @ np.subtract(end, start)
         along = (((x - x0) * dx + (y - y0) * dy) / (dx**2 + dy**2 + 1e-9)).clip(0, 1)
@@ -88,7 +90,8 @@ def toy_photo(name: str, degrees: float, side: int, rng: np.random.Generator) ->
 def _texture(size: tuple[int, int], contrast: float, rng: np.random.Generator) -> np.ndarray:
     patches = rng.uniform(60, 200) + rng.uniform(-45, 45, 3) + rng.normal(0, contrast, (6, 6, 3)) @ _CHROMA
     smooth = cv2.resize(patches.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
-    return (smooth + 4 * rng.standard_normal((size[1], size[0], 1), np.float32)).clip(0, 255).astype(np.uint8)
+    grain = 4 * rng.standard_normal((size[1], size[0], 1), np.float32)
+    return (smooth + grain).clip(0, 255).astype(np.uint8)
 
 
 def _shape(name: str, rng: np.random.Generator) -> np.ndarray:

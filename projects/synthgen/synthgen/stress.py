@@ -46,7 +46,8 @@ def stress_curves(predictor: Predictor, recipe: Recipe, count: int) -> Curves:
     if predictor.classes != ANY_OBJECT and (unknown := sorted(set(compositor.classes) - known)):
         raise HaistaError(f"{predictor.source}: has no class for {some(unknown)}; give its own data set with --like")
     scores = {}
-    for group, level in tqdm([((), 0), *itertools.product(COMBINATIONS, range(1, LEVELS + 1))], "Stressing"):
+    stressed = itertools.product(COMBINATIONS, range(1, LEVELS + 1))
+    for group, level in tqdm([((), 0), *stressed], "Stressing"):
         compositor.recipe = replace(calm, **dict.fromkeys(group, (level, level)))  # type: ignore[arg-type]
         scores[group, level] = mask_ap(predictor, compositor, count)
     return {
@@ -63,13 +64,16 @@ def mask_ap(predictor: Predictor, compositor: Compositor, count: int) -> float:
     for key in range(1, count + 1):
         composite = compositor("val", key - 1)
         images.append({"id": key, "height": recipe.height, "width": recipe.width})
-        objects += (own := entries.annotations(composite, key, recipe.seed if predictor.needs_strokes else None))
+        own = entries.annotations(composite, key, recipe.seed if predictor.needs_strokes else None)
+        objects += own
         if predictor.needs_strokes:
-            results = predictor.segment_all(composite.image, list(filter(None, map(get_strokes, own))))
+            sketches = [strokes for entry in own if (strokes := get_strokes(entry))]
+            results = predictor.segment_all(composite.image, sketches)
         else:
             results = predictor.detect(composite.image, 0.05)
         for result in results:
-            if result.patch.area and (category := 1 if agnostic else ids.get(result.category)):
+            category = 1 if agnostic else ids.get(result.category)
+            if result.patch.area and category:
                 shape = masks.encode_patch(result.patch, result.size)
                 found.append({"image_id": key, "category_id": category, "score": result.score, "segmentation": shape})
     content = {"images": images, "annotations": objects, "categories": entries.categories(compositor)}

@@ -10,6 +10,7 @@ from synthgen.compose.recipe import Recipe
 
 def use_scenes(data, dataloader):
     defaults = {field.name: field.default for field in fields(Recipe) if field.default is not MISSING}
+    defaults["split"] = "content"
     data.update(
         pool_dir="",
         scenes_dir="",

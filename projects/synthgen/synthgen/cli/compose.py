@@ -9,14 +9,16 @@ from typing import Any
 from haista_d2.cli.options import positive, require_folders
 from haista_d2.errors import HaistaError
 
-from ..compose.recipe import BLENDS, CONDITIONS, LEVELS, PRESETS, Recipe
+from ..compose.recipe import BLENDS, CONDITIONS, LEVELS, PRESETS, VIEW_SPLITS, Recipe
 
 _RANGE: dict[str, Any] = {"nargs": "+", "metavar": ("MIN", "MAX")}
 _SHARE = {"type": float, "metavar": "SHARE"}
+_DEFAULTS = {"split": "content"}  # where they are not the recipe's
 _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "seed": ("", {"type": int, "metavar": "N"}),
     "blend": ("", {"choices": ("mixed", *BLENDS)}),
     "val": ("of the images, scenes and views to hold back", _SHARE),
+    "split": ("what decides which views are held back", {"choices": VIEW_SPLITS}),
     "width": ("", {"type": int, "metavar": "PIXELS"}),
     "height": ("", {"type": int, "metavar": "PIXELS"}),
     "objects": ("the classes; all objects of the pool if none are named", {"nargs": "+", "metavar": "NAME"}),
@@ -45,16 +47,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--strokes", action="store_true", help="add simulated strokes, for HAISTA")
     add("--preset", choices=list(PRESETS), help="bin: 20 to 50 repeated parts with shadows, piled within --region")
     add("--workers", type=positive, metavar="N", help="processes (default: one for each core)")
-    defaults = {field.name: field.default for field in fields(Recipe)}
+    defaults = {field.name: field.default for field in fields(Recipe)} | _DEFAULTS
     for name, (text, options) in _SETTINGS.items():
         default = defaults[name]
         shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
-        add(f"--{name.replace('_', '-')}", help=text + f" (default: {shown})" * (shown not in ("", None)), **options)
+        if shown not in ("", None):
+            text += f" (default: {shown})"
+        add(f"--{name.replace('_', '-')}", help=text, **options)
 
 
 def run(args: argparse.Namespace) -> int:
     given = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
-    recipe = Recipe(str(args.pool), str(args.scenes), **PRESETS.get(args.preset, {}) | given)
+    recipe = Recipe(str(args.pool), str(args.scenes), **_DEFAULTS | PRESETS.get(args.preset, {}) | given)
     require_folders(args.pool, args.scenes)
     if args.strokes and args.format == "yolo":
         raise HaistaError("--strokes: YOLO's files cannot hold strokes; choose another --format")

@@ -1,4 +1,4 @@
-"""Make clean cut-outs of turntable photos, with rough masks or with none."""
+"""Make clean cut-outs of turntable photos or videos, with rough masks or with none."""
 
 import argparse
 import shlex
@@ -12,7 +12,7 @@ from haista_d2.errors import HaistaError, some
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("raw", type=Path, metavar="RAW_DIR", help="holds OBJECT/images/*, and OBJECT/masks/* where there are any")
+    add("raw", type=Path, metavar="RAW_DIR", help="holds OBJECT/images/* with any OBJECT/masks/*, or OBJECT/*.mp4")
     add("-o", "--output", type=Path, required=True, metavar="POOL_DIR", help="a new folder, or a pool to update")
     add("--plain", action="store_true", help="the paper's method: matting straight from the rays, with no refinement")
     add("--ignore-masks", action="store_true", help="make rough masks from the backdrop, also where there are some")
@@ -31,33 +31,33 @@ def run(args: argparse.Namespace) -> int:
     require_folders(args.raw)
     require_existing(args.centre, args.outline)
     require_packages("train", "detectron2", "pymatting")
-    from ..raw import list_shots
+    from ..raw import read_shoot
 
-    shots = list_shots(args.raw, not args.ignore_masks)
+    shoot = read_shoot(args.raw, not args.ignore_masks)
     from ..pool.build import build_pool
     from ..pool.index import SHEET
     from ..pool.training import Models
 
     models = Models(args.centre, args.outline, args.steps, args.rays, "" if args.vgg == "none" else args.vgg)
-    pool, errors = build_pool(shots, args.output, models, not args.plain, args.device, _command(args))
+    pool, errors = build_pool(shoot, args.output, models, not args.plain, args.device, _command(args))
     for error in errors:
         print(f"error: {error}", file=sys.stderr)
     if unused := sorted(key for key, cutout in pool.cutouts.items() if not cutout.used):
         print(f"warning: left out of the pool, as hopeless or as rejected in review: {some(unused)}", file=sys.stderr)
     counts = Counter(cutout.verdict for cutout in pool.cutouts.values())
-    corrected = sum(cutout.corrected for cutout in pool.cutouts.values())
     summary = ", ".join(f"{verdict}: {counts[verdict]}" for verdict in ("good", "doubtful", "left out"))
-    print(
-        f"{args.output}: objects: {len({cutout.object for cutout in pool.cutouts.values()})}, {summary}"
-        + f"; from review: {corrected}" * bool(corrected)
-    )
+    if corrected := sum(cutout.corrected for cutout in pool.cutouts.values()):
+        summary += f"; from review: {corrected}"
+    objects = {cutout.object for cutout in pool.cutouts.values()}
+    print(f"{args.output}: objects: {len(objects)}, {summary}")
     print(f"{args.output / SHEET} shows the worst first, and `synthgen review` opens them in the annotator.")
     return 1 if errors else 0
 
 
 def _command(args: argparse.Namespace) -> str:
     """This command again, for any working directory."""
-    add_arguments(parser := argparse.ArgumentParser())
+    parser = argparse.ArgumentParser()
+    add_arguments(parser)
     words = ["synthgen", "pool", str(args.raw.absolute())]
     for name, value in vars(args).items():
         if name not in ("raw", "run") and value != parser.get_default(name):

@@ -36,5 +36,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     folder = offer(pool, [cutouts[key] for key in sorted(chosen)])
     print(f"Correct each mask, mark it done to approve it, or skip it to leave it out. Then run:\n{pool.command}")
-    flags = ["--no-browser"] * args.no_browser + (["--port", str(args.port)] if args.port is not None else [])
+    flags = ["--no-browser"] if args.no_browser else []
+    if args.port is not None:
+        flags += ["--port", str(args.port)]
     return haista(["annotate", str(folder.absolute()), *flags])

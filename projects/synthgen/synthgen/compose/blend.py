@@ -20,7 +20,9 @@ def paste(scene: np.ndarray, colours: np.ndarray, alpha: np.ndarray, blend: str)
         colours = poisson.blended(colours, alpha, scene, POISSON_STRENGTH)
     elif blend == "feathered":
         inside = cv2.threshold(alpha, 127, 128, cv2.THRESH_BINARY)[1]
-        alpha = cv2.min(cv2.max(cv2.GaussianBlur(alpha, (7, 7), _FEATHER), inside), inside + np.uint8(127))
+        blurred = cv2.GaussianBlur(alpha, (7, 7), _FEATHER)
+        # Each pixel stays on its side of half opacity.
+        alpha = cv2.min(cv2.max(blurred, inside), inside + np.uint8(127))
     weights = alpha * np.float32(1 / 255)
     scene[:] = cv2.blendLinear(colours, scene, weights, 1 - weights)
 
@@ -29,7 +31,8 @@ def cast_shadow(image: np.ndarray, alpha: np.ndarray, x: int, y: int, light: np.
     """Darkens the image, in place, beside a sprite at (x, y). `light` is the unit vector along which shadows fall."""
     blur = int(_SHADOW_BLUR * max(alpha.shape)) + 1
     soft = cv2.stackBlur(np.pad(alpha, blur), (2 * blur + 1,) * 2)
-    left, top = (np.array([x, y]) - blur + _SHADOW_FALL * max(alpha.shape) * light).round().astype(int)
+    fall = _SHADOW_FALL * max(alpha.shape) * light
+    left, top = (np.array([x, y]) - blur + fall).round().astype(int)
     shaded = image[max(0, top) : max(0, top + soft.shape[0]), max(0, left) : max(0, left + soft.shape[1])]
     soft = soft[max(0, -top) :, max(0, -left) :][: shaded.shape[0], : shaded.shape[1]]
     if soft.size:

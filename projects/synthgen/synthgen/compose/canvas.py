@@ -1,4 +1,4 @@
-"""One image in the making: finds places for sprites, and keeps every label exact."""
+"""One image in the making: finds positions for sprites, and keeps every label exact."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from .blend import cast_shadow, paste
 from .recipe import BLENDS, Recipe
 from .sprite import turned
 
-_SIZES, _PLACES, _SHRINK = 4, 8, 0.75  # A sprite tries so many sizes, so many places at each, and shrinks by this.
+_SIZES, _POSITIONS = 4, 8  # A sprite tries so many sizes, and so many positions at each.
+_SHRINK = 0.75  # from one size to the next
 _CONTRAST = 14  # the least mean difference from the scene, of 255, under which an object would not be seen
 _SLIDES = 40  # steps in which an occluder moves onto its object
 
@@ -37,13 +38,13 @@ class Canvas:
         self._light = np.array([np.cos(angle), np.sin(angle)])
 
     def add(self, rgba: np.ndarray, length: float, label: int | None) -> bool:
-        """Pastes a sprite with a longer side of `length` or less, unless no place keeps to the recipe."""
+        """Pastes a sprite with a longer side of `length` or less, unless no position keeps to the recipe."""
         degrees = self.rng.uniform(-1, 1) * self.recipe.rotation
         gain = self.rng.uniform(0.8, 1.15)
         for shrunk in _SHRINK ** np.arange(_SIZES):
             colours, alpha = turned(rgba, length * shrunk, degrees)
             colours = cv2.convertScaleAbs(colours, None, gain)
-            for placed in self._places(colours, alpha):
+            for placed in self._placements(colours, alpha):
                 left = occlude(self.targets, placed.mask, self.size)
                 shares = (target.mask.area / area for target, area in zip(left, self.areas, strict=True))
                 if min(shares, default=1) >= 1 - self.recipe.max_hidden and self._shows(placed):
@@ -62,22 +63,25 @@ class Canvas:
         length = 1.1 * max(mask.pixels.shape)
         colours, alpha = turned(rgba, length, self.rng.uniform(-180, 180))
         middle = np.reshape(mask.box, (2, 2)).mean(axis=0) - np.array(alpha.shape[::-1]) / 2
-        angle, cover = self.rng.uniform(0, 2 * np.pi), alpha > 127
+        angle = self.rng.uniform(0, 2 * np.pi)
+        direction, cover = np.array([np.cos(angle), np.sin(angle)]), alpha > 127
         for distance in np.linspace(1.2 * length, 0, _SLIDES):
-            x, y = (middle + distance * np.array([np.cos(angle), np.sin(angle)])).astype(int).tolist()
+            x, y = (middle + distance * direction).astype(int).tolist()
             if mask.without(Patch(cover, x, y)).area <= wanted:
                 break
         if placed := self._cut(colours, alpha, x, y):
             self._paste(placed, occlude(self.targets, placed.mask, self.size))
 
-    def _places(self, colours: np.ndarray, alpha: np.ndarray) -> Iterator[_Placed]:
-        """Random places at which the sprite lies within the region, or enough of it within the image."""
+    def _placements(self, colours: np.ndarray, alpha: np.ndarray) -> Iterator[_Placed]:
+        """Random positions at which the sprite lies within the region, or enough of it within the image."""
         region, extent = self.recipe.region, np.array(alpha.shape[::-1])
         low, high = np.reshape(region or (0, 0, 1, 1), (2, 2)) * self.size[::-1]
         overhang = 0 if region else self.recipe.truncation * extent
         low, high = np.ceil(low - overhang), np.floor(high + overhang) - extent
         area = np.count_nonzero(alpha > 127)
-        for x, y in self.rng.integers(low, high + 1, (_PLACES, 2)).tolist() if area and (high >= low).all() else []:
+        if not area or (high < low).any():
+            return
+        for x, y in self.rng.integers(low, high + 1, (_POSITIONS, 2)).tolist():
             placed = self._cut(colours, alpha, x, y)
             if placed and placed.mask.area >= (1 - self.recipe.truncation) * area:
                 yield placed

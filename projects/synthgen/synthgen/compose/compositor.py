@@ -36,11 +36,12 @@ class Compositor:
         self.recipe = recipe
         self._side = min(recipe.width, recipe.height)
         longest = recipe.scale[1] * self._side
-        self.views = Views(Path(recipe.pool_dir), recipe.val, longest)
+        self.views = Views(Path(recipe.pool_dir), recipe, longest)
         if unfinished := [name for name in self.views.unfinished if name in recipe.objects or not recipe.objects]:
             raise HaistaError(f"{recipe.pool_dir}: is not finished for {some(unfinished)}; run `synthgen pool` again")
         known = self.views.cutouts["train"]
-        for name in (name for name in recipe.objects if name not in known):
+        if unknown := [name for name in recipe.objects if name not in known]:
+            name = unknown[0]
             raise HaistaError(f"{recipe.pool_dir}: has no cut-outs of {name!r}; the nearest is {nearest(name, known)}")
         self.classes = list(recipe.objects or known)
         if not self.classes:
@@ -55,7 +56,7 @@ class Compositor:
             logger.warning(f"{recipe.pool_dir}: too few views to hold any back, so only in training: {some(lone)}")
         self._others = None
         if recipe.distractors_dir:
-            self._others = Views(Path(recipe.distractors_dir), recipe.val, longest, besides=self.classes)
+            self._others = Views(Path(recipe.distractors_dir), recipe, longest, besides=self.classes)
             if not self._others.cutouts["train"]:
                 raise HaistaError(f"{recipe.distractors_dir}: all its objects are classes; name fewer objects")
         self.scenes = Scenes(Path(recipe.scenes_dir), (recipe.height, recipe.width), recipe.val, bool(recipe.region))
@@ -68,7 +69,8 @@ class Compositor:
         canvas, views = Canvas(scene.copy(), recipe, rng), []
         labels: list[int | None] = [*self._deal(split, position, _within(recipe.per_image, rng))]
         labels += [None] * _within(recipe.distractors, rng)
-        lengths = self._side * recipe.scale[0] * (recipe.scale[1] / recipe.scale[0]) ** rng.random(len(labels))
+        smallest, largest = recipe.scale
+        lengths = self._side * smallest * (largest / smallest) ** rng.random(len(labels))  # log-uniform
         if recipe.repeat:
             lengths = lengths[0] * rng.uniform(0.95, 1.05, len(labels))
         for index in rng.permutation(len(labels)):
@@ -85,12 +87,13 @@ class Compositor:
             canvas.hide(index, generated(scene, rng, solid=True), area)
         image = conditions.degraded(canvas.image, noise, low_light, others[1])
 
-        kept = [
-            (Target(target.mask.trimmed(), target.label), view, target.mask.area / area)
-            for target, view, area in zip(canvas.targets, views, canvas.areas, strict=True)
-            if target.mask.area >= max(_FEWEST_PIXELS, recipe.min_visible * area)
-        ]
-        return Composite(image, name, [row[0] for row in kept], [row[1] for row in kept], [row[2] for row in kept])
+        targets, kept_views, visible = [], [], []
+        for target, view, whole_area in zip(canvas.targets, views, canvas.areas, strict=True):
+            if target.mask.area >= max(_FEWEST_PIXELS, recipe.min_visible * whole_area):
+                targets.append(Target(target.mask.trimmed(), target.label))
+                kept_views.append(view)
+                visible.append(target.mask.area / whole_area)
+        return Composite(image, name, targets, kept_views, visible)
 
     def digests(self) -> dict[str, str]:
         """Of the names and the sizes of the files that can be drawn."""
@@ -108,8 +111,10 @@ class Compositor:
     def _deal(self, split: str, position: int, count: int) -> list[int]:
         """In each round of as many images as classes, a shuffled deck turns by one card an image, which balances it."""
         labels = self._labels[split]
-        deck = np.random.default_rng([self.recipe.seed, position // len(labels)]).permutation(labels).tolist()
-        return [deck[(position + (0 if self.recipe.repeat else card)) % len(deck)] for card in range(count)]
+        round_rng = np.random.default_rng([self.recipe.seed, position // len(labels)])
+        deck = round_rng.permutation(labels).tolist()
+        cards = [0] * count if self.recipe.repeat else range(count)
+        return [deck[(position + card) % len(deck)] for card in cards]
 
     def _distractor(self, split: str, length: float, scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self._others and (names := list(self._others.cutouts[split])):

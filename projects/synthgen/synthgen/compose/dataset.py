@@ -13,7 +13,7 @@ from typing import Any
 
 from haista_d2.errors import HaistaError, some
 from haista_d2.formats import FORMATS, get_strokes, write_psob
-from haista_d2.formats.atomic import write_text
+from haista_d2.formats.atomic import remove_partial, write_text
 from haista_d2.formats.images import EXPORT_MARKER, write_image
 from haista_d2.formats.json_files import read_json
 from haista_d2.formats.pictures import side_by_side
@@ -25,7 +25,7 @@ from ..sheet import save_sheet
 from . import entries
 from .compositor import Compositor
 from .recipe import Recipe
-from .split import SPLITS, image_place
+from .split import SPLITS, image_position
 
 RECORD = "compose.json"
 _VERSION = 1
@@ -54,18 +54,28 @@ class Dataset:
         taken = self.folder.is_file() or any(self.folder.glob("[!.]*"))
         if (self.folder / RECORD).is_file():
             changed, before = self.changes(), read_record(self.folder)["images"]
-            if changed and any(self.folder.glob(".chunks/*.json")):
+            was_finished = (self.folder / _PREVIEW).exists()
+            if changed and (was_finished or any(self.folder.glob(".chunks/*.json"))):
                 raise HaistaError(f"{self.folder}: was composed with other {some(changed)}; name a new folder")
-            if before > self.count and (self.folder / _PREVIEW).exists():
+            if before > self.count and was_finished:
                 raise HaistaError(f"{self.folder}: is finished, for {before} images; ask for that many or more")
             # What an abandoned start left behind must not pass for part of this data set.
-            for path in self.folder.glob("*/*/" + "[0-9]" * 7 + ".*") if changed or before > self.count else []:
-                if changed or int(path.stem) >= self.count:
-                    path.unlink(missing_ok=True)
+            if changed or before > self.count:
+                self._remove_from(0 if changed else self.count)
         elif taken:
             raise HaistaError(f"{self.folder}: is there already, and was not composed; name a new folder")
+        for pattern in (".chunks/", "images/*/", "labels/*/"):
+            for inner in self.folder.glob(pattern):
+                remove_partial(inner)
         write_text(self.folder / RECORD, json.dumps(self._record, indent=1))
         write_text(self.folder / EXPORT_MARKER, "")
+
+    def _remove_from(self, first: int) -> None:
+        """Deletes the images and labels from that index on."""
+        for folder in ("images", "labels"):
+            for path in self.folder.glob(f"{folder}/*/{'[0-9]' * 7}.*"):
+                if int(path.name[:7]) >= first:
+                    path.unlink(missing_ok=True)
 
     def changes(self) -> list[str]:
         """What the folder's data set has otherwise. Folders may lie elsewhere on another machine, and do not count."""
@@ -84,7 +94,7 @@ class Dataset:
         recipe, labelled = self.compositor.recipe, 0
         size, classes = (recipe.height, recipe.width), numbered_classes(entries.categories(self.compositor))
         for index in chunk:
-            split, position = image_place(index, recipe.val)
+            split, position = image_position(index, recipe.val)
             composite, path = self.compositor(split, position), self._image(index)
             write_image(path, composite.image, durable=False)
             labelled += len(composite.targets)
@@ -105,11 +115,11 @@ class Dataset:
 
     def finish(self) -> None:
         """Writes what needs all the chunks."""
-        split = self.count * self.compositor.recipe.val > 1 - 1e-9
+        has_val = self.count * self.compositor.recipe.val > 1 - 1e-9
+        splits = SPLITS if has_val else SPLITS[:1]
         categories = {"categories": entries.categories(self.compositor)}
         contents = {
-            name: {key: self._entries(name, key) for key in ("images", "annotations")} | categories
-            for name in SPLITS[: 1 + split]
+            name: {key: self._entries(name, key) for key in ("images", "annotations")} | categories for name in splits
         }
         self._format.write_index(self.folder, contents)
         if self.kind != "yolo" and (photos := entries.held_back_photos(self.compositor))["images"]:
@@ -127,7 +137,7 @@ class Dataset:
     def _preview(self) -> None:
         cells, recipe = [], self.compositor.recipe
         for index in range(min(self.count, _PREVIEWS)):
-            composite = self.compositor(*image_place(index, recipe.val))
+            composite = self.compositor(*image_position(index, recipe.val))
             objects = entries.annotations(composite, index + 1, recipe.seed if self.strokes else None)
             picture = side_by_side(
                 composite.image,
@@ -139,7 +149,8 @@ class Dataset:
         save_sheet(self.folder / _PREVIEW, cells, cells[0][0].size, 2)
 
     def _image(self, index: int) -> Path:
-        return self.folder / "images" / image_place(index, self.compositor.recipe.val)[0] / f"{index:07d}.jpg"
+        split, _ = image_position(index, self.compositor.recipe.val)
+        return self.folder / "images" / split / f"{index:07d}.jpg"
 
     def _part(self, chunk: range) -> Path:
         return self.folder / ".chunks" / f"{chunk.start}-{chunk.stop}.json"
@@ -156,7 +167,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     record = read_json(folder / RECORD)
     if not isinstance(record, dict) or record.get("version") != _VERSION:
         raise HaistaError(f"{folder / RECORD}: is not of version {_VERSION}; upgrade, or compose in a new folder")
-    return record
+    return {"split": Recipe.split} | record
 
 
 def read_recipe(folder: Path) -> Recipe:

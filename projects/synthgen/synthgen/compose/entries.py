@@ -37,7 +37,8 @@ def held_back_photos(compositor: Compositor) -> Entry:
             if cutout.photo:
                 key, (width, height) = len(images) + 1, cutout.size
                 images.append({"id": key, "file_name": cutout.photo, "width": width, "height": height})
-                mask = Patch(read_rgba(compositor.views.folder / cutout.file)[..., 3] > 127, *cutout.offset).trimmed()
+                alpha = read_rgba(compositor.views.folder / cutout.file)[..., 3]
+                mask = Patch(alpha > 127, *cutout.offset).trimmed()
                 source = {"cutout": cutout.key, "mask_source": "edited" if cutout.corrected else "model"}
                 entries.append(_entry(key, key, label, mask, (height, width)) | source)
     return {"images": images, "annotations": entries, "categories": categories(compositor)}

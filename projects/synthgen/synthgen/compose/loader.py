@@ -28,7 +28,7 @@ class SceneMapper(PSOBMapper):
 
     Args:
         dataset_name: the data set whose classes the pool's objects are matched to, by name.
-        share: the chance of a scene. The other samples are the data set's own, with the augmentations.
+        share: the probability of a scene. The other samples are the data set's own, with the augmentations.
         side: of the square scenes, which need no augmentation.
         magnify: objects' sizes over those in the recipe, for a model that is tested on larger images than `side`.
         options: PSOBMapper's.
@@ -38,7 +38,7 @@ class SceneMapper(PSOBMapper):
         self, *, recipe: Recipe, dataset_name: str, share: float, side: int, magnify: float = 1, **options: Any
     ) -> None:
         if not 0 <= share <= 1:
-            raise HaistaError(f"SceneMapper: share is {share}; give a chance from 0 to 1")
+            raise HaistaError(f"SceneMapper: share is {share}; give a probability from 0 to 1")
         super().__init__(**options)
         options.pop("augmentations", None)
         self.share, self._plain = share, PSOBMapper(**options)

@@ -15,7 +15,9 @@ GRID = 48  # cells along the longer side of the membrane's grid
 def solve(laplacian: np.ndarray) -> np.ndarray:
     """The C×H×W float32 values with that five-point Laplacian, which are 0 all around the array."""
     (rows, down), (columns, across) = map(_sine_transform, laplacian.shape[-2:])
-    return rows @ (rows @ laplacian @ columns / (down[:, None] + across)) @ columns
+    spectrum = rows @ laplacian @ columns
+    eigenvalues = down[:, None] + across
+    return rows @ (spectrum / eigenvalues) @ columns
 
 
 @cache
@@ -42,12 +44,16 @@ def blended(colours: np.ndarray, alpha: np.ndarray, scene: np.ndarray, strength:
         return pixels.astype(np.float32)
 
     # The rim is where the object ends, also if the image's border cuts it.
-    step = cv2.copyMakeBorder(sampled(scene) - sampled(colours), 1, 1, 1, 1, cv2.BORDER_REPLICATE).transpose(2, 0, 1)
+    difference = sampled(scene) - sampled(colours)
+    step = cv2.copyMakeBorder(difference, 1, 1, 1, 1, cv2.BORDER_REPLICATE).transpose(2, 0, 1)
     inside = cv2.copyMakeBorder(sampled(alpha) / 255, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     across = (step[:, 1:-1, 1:] + step[:, 1:-1, :-1]) * np.diff(inside[1:-1], axis=1)
     down = (step[:, 1:, 1:-1] + step[:, :-1, 1:-1]) * np.diff(inside[:, 1:-1], axis=0)
     membrane = solve((np.diff(across, axis=2) + np.diff(down, axis=1)) / 2)
     # The solution jumps by the step at the edge. Without that jump it can be enlarged.
     membrane += (step * (1 - inside))[:, 1:-1, 1:-1]
-    halves = cv2.convertScaleAbs(np.ascontiguousarray(membrane.clip(-255, 254).transpose(1, 2, 0)), None, 0.5, 128)
-    return cv2.addWeighted(colours, 1, cv2.resize(halves, size.tolist()), 2 * strength, -256 * strength)
+    channels_last = np.ascontiguousarray(membrane.clip(-255, 254).transpose(1, 2, 0))
+    # Halved and centred on 128, it fits into bytes.
+    halves = cv2.convertScaleAbs(channels_last, None, 0.5, 128)
+    enlarged = cv2.resize(halves, size.tolist())
+    return cv2.addWeighted(colours, 1, enlarged, 2 * strength, -256 * strength)

@@ -7,6 +7,7 @@ from haista_d2.errors import HaistaError
 
 BLENDS = ("poisson", "alpha", "feathered", "none")
 CONDITIONS = ("noise", "low_light", "occlusion")
+VIEW_SPLITS = ("content", "names")
 LEVELS = 4  # of each stress condition, beside 0
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -51,6 +52,9 @@ class Recipe:
     distractors_dir: str = ""  # a pool whose other objects are the distractors; by default they are generated
     seed: int = 0
     val: float = 0.2  # the share of images, scenes and views that is held back
+    # What decides the held-back views. The command and the configs ask for "content"; stored runs and data sets that
+    # lack this setting were split by "names".
+    split: str = "names"
     width: int = 640
     height: int = 480
     per_image: tuple[int, int] = (2, 6)  # labelled objects an image
@@ -73,6 +77,8 @@ class Recipe:
             raise HaistaError("no pool or no scenes; set data.pool_dir=FOLDER and data.scenes_dir=FOLDER")
         if self.blend not in ("mixed", *BLENDS):
             raise HaistaError(f"blend is {self.blend!r}; choose from mixed, {', '.join(BLENDS)}")
+        if self.split not in VIEW_SPLITS:
+            raise HaistaError(f"split is {self.split!r}; choose from {', '.join(VIEW_SPLITS)}")
         names = [self.objects] if isinstance(self.objects, str) else self.objects
         object.__setattr__(self, "objects", tuple(dict.fromkeys(map(str, names))))
         for name in (field.name for field in fields(self) if field.name in _NUMBERS):
@@ -83,10 +89,13 @@ class Recipe:
 def _checked(name: str, given: Any) -> Any:
     length, kind, least, most = _NUMBERS[name]
     values: list[Any] = list(given) if hasattr(given, "__iter__") else [given]
-    values *= 2 if length == 2 and len(values) == 1 else 1
-    if not (len(values) == length and all(type(one) in (int, kind) and least <= one <= most for one in values)):
-        wanted = {1: "a {}number", 2: "one or two {}numbers", 4: "four {}numbers"}[length]
-        raise HaistaError(f"{name} is {given}; give {wanted.format('whole ' * (kind is int))} from {least} to {most}")
+    if length == 2 and len(values) == 1:
+        values *= 2
+    are_valid = all(type(one) in (int, kind) and least <= one <= most for one in values)
+    if len(values) != length or not are_valid:
+        noun = "whole number" if kind is int else "number"
+        wanted = {1: f"a {noun}", 2: f"one or two {noun}s", 4: f"four {noun}s"}[length]
+        raise HaistaError(f"{name} is {given}; give {wanted} from {least} to {most}")
     starts, ends = values[: length // 2], values[length // 2 :]
     if any(start > end or (start == end and length == 4) for start, end in zip(starts, ends, strict=False)):
         raise HaistaError(f"{name} is {given}; give the smaller values first")

@@ -1,8 +1,10 @@
 """The scenes and the cut-outs of each split, with the recently used ones kept decoded."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from haista_d2.errors import HaistaError
 from haista_d2.formats.images import list_images, read_image, read_rgba
 
 from ..pool.index import Cutout, read_pool
+from .appearance import view_distances
+from .recipe import Recipe
 from .split import SPLITS, split_scenes, split_views
 from .sprite import bled
 
@@ -76,7 +80,7 @@ class Scenes:
 class Views:
     """A pool's used cut-outs, by split and object, without the objects in `besides`."""
 
-    def __init__(self, folder: Path, val: float, longest: float, besides: Collection[str] = ()) -> None:
+    def __init__(self, folder: Path, recipe: Recipe, longest: float, besides: Collection[str] = ()) -> None:
         self.folder, self._longest = folder, longest
         pool = read_pool(folder)
         self.unfinished = pool.unfinished
@@ -87,8 +91,11 @@ class Views:
         self.cutouts: dict[str, dict[str, list[Cutout]]] = {split: {} for split in SPLITS}
         for name, group in sorted(groups.items()):
             # Unused views count too, so that a correction moves no other view to the other side.
-            for split, stems in split_views(name, sorted(group), val).items():
-                if used := [group[stem] for stem in stems if group[stem].used]:
+            stems = sorted(group)
+            files = [folder / group[stem].file for stem in stems]
+            compare = partial(view_distances, files) if recipe.split == "content" else None
+            for split, side in split_views(name, stems, recipe.val, compare).items():
+                if used := [group[stem] for stem in side if group[stem].used]:
                     self.cutouts[split][name] = used
         self._cache: LRUCache[tuple[str, int], np.ndarray] = LRUCache(_CACHE, attrgetter("nbytes"))
 
@@ -96,7 +103,8 @@ class Views:
         """Any view of an object, and its RGBA pixels, halved until they are under twice `length`."""
         cutouts = self.cutouts[split][name]
         cutout = cutouts[rng.integers(len(cutouts))]
-        halvings = max(0, int(np.log2(max(self._read(cutout, 0).shape[:2]) / length)))
+        full_length = max(self._read(cutout, 0).shape[:2])
+        halvings = max(0, int(np.log2(full_length / length)))
         return cutout, self._read(cutout, halvings)
 
     def _read(self, cutout: Cutout, halvings: int) -> np.ndarray:
@@ -105,7 +113,8 @@ class Views:
             return pixels
         if halvings:
             larger = self._read(cutout, halvings - 1)
-            pixels = cv2.resize(larger, [-(-side // 2) for side in larger.shape[1::-1]], interpolation=cv2.INTER_AREA)
+            half_size = [math.ceil(side / 2) for side in larger.shape[1::-1]]
+            pixels = cv2.resize(larger, half_size, interpolation=cv2.INTER_AREA)
         else:
             pixels = read_rgba(self.folder / file)
             opacity = pixels[..., 3]

@@ -20,7 +20,8 @@ def bled(rgba: np.ndarray, longest: float) -> np.ndarray:
         rgba = cv2.cvtColor(weighted, cv2.COLOR_mRGBA2RGBA)
     clear = rgba[..., 3] < min(32, rgba[..., 3].max())
     _, nearest = cv2.distanceTransformWithLabels(clear.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    result = rgba.view(np.uint32)[~clear][nearest.astype(int) - 1].view(np.uint8)
+    solid_pixels = rgba.view(np.uint32)[~clear]  # each as one word, in the order of their labels, which start at 1
+    result = solid_pixels[nearest.astype(int) - 1].view(np.uint8)
     result[..., 3] = rgba[..., 3]
     return result
 
@@ -45,11 +46,13 @@ def generated(scene: np.ndarray, rng: np.random.Generator, solid: bool = False) 
     """A shape that is no object, with a recoloured piece of the scene on it."""
     side = 128
     if solid or rng.random() < 0.6:
-        corners = blob(np.full(2, side / 2), side * rng.uniform(0.3 if solid else 0.2, 0.4, 2), rng)
+        radii = side * rng.uniform(0.3 if solid else 0.2, 0.4, 2)
+        corners = blob(np.full(2, side / 2), radii, rng)
         alpha = cv2.fillPoly(np.zeros((side, side), np.uint8), [corners], (255,), cv2.LINE_AA)
     else:
         alpha = cv2.blur(thin_shape(side, rng) * np.uint8(255), (2, 2))
     colours = recoloured(texture(scene, (side, side), rng, 0.03), rng)
-    colours = cv2.transform(colours, np.column_stack([np.eye(3), rng.normal(0, 35, 3)]))
+    tint = np.column_stack([np.eye(3), rng.normal(0, 35, 3)])
+    colours = cv2.transform(colours, tint)
     x, y, width, height = cv2.boundingRect(alpha)
     return cv2.merge([colours, alpha])[y : y + height, x : x + width]

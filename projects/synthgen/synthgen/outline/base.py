@@ -15,7 +15,7 @@ Sample = dict[str, Any]
 
 
 class Regressor(Standalone):
-    """Takes OutlineMapper's samples, whose `image` is side×side×3 uint8 RGB. Places and lengths are over that side."""
+    """Takes OutlineMapper's samples, with side×side×3 uint8 RGB images. Positions and lengths are over that side."""
 
     def __init__(self, side: int, stride: int) -> None:
         super().__init__()

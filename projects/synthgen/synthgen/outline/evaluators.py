@@ -32,7 +32,8 @@ class _MeanEvaluator(DatasetEvaluator):
     def __init__(self, dataset_name: str, output_dir: str | None = None, pictures: int = 0) -> None:
         self._records = {record["image_id"]: record for record in DatasetCatalog.get(dataset_name)}
         # Spread over the file, whose neighbours are views of one object.
-        pictured = list(self._records)[:: max(1, len(self._records) // max(1, pictures))][:pictures]
+        stride = max(1, len(self._records) // max(1, pictures))
+        pictured = list(self._records)[::stride][:pictures]
         self._pictures = {
             key: Path(output_dir, "pictures", f"{number:04d}.jpg")
             for number, key in enumerate(pictured, 1)
@@ -71,7 +72,8 @@ class CentreEvaluator(_MeanEvaluator):
     def _measure(self, sample: Sample, output: Sample, truth: np.ndarray) -> Measured:
         centre = from_square(output["centre"], truth.shape)
         error = np.hypot(*centre - mass_centre(truth)) / extent(truth)
-        return {"error": error}, [centre + np.outer([-1, 1], axis) * extent(truth) / 20 for axis in np.eye(2)], truth
+        cross = [centre + np.outer([-1, 1], axis) * extent(truth) / 20 for axis in np.eye(2)]
+        return {"error": error}, cross, truth
 
 
 class OutlineEvaluator(_MeanEvaluator):
@@ -85,7 +87,8 @@ class OutlineEvaluator(_MeanEvaluator):
         tips = [from_square(ray_tips(*pair), size) for pair in zip(sample["anchors"], output["lengths"], strict=True)]
         first, *shifted = (polygon_mask(corners, size) for corners in tips)
         anchor = from_square(sample["anchors"][0], size)
-        perfect = polygon_mask(ray_tips(anchor, ray_lengths(truth, anchor, len(tips[0]))), size)
+        true_lengths = ray_lengths(truth, anchor, len(tips[0]))
+        perfect = polygon_mask(ray_tips(anchor, true_lengths), size)
         perimeter = np.hypot(*(tips[0] - np.roll(tips[0], 1, axis=0)).T).sum()
         figures = {
             "IoU": iou(first, truth),

@@ -57,7 +57,8 @@ def write_shots(path: Path, shots: Sequence[Shot]) -> None:
             mask = rough_mask(shot)
             read_image(shot.photo, preview=64)
         except HaistaError as error:
-            logger.warning(problem := f"{error}")
+            problem = str(error)
+            logger.warning(problem)
             continue
         if mask.any():
             key, size = len(images) + 1, mask.shape[:2]

@@ -26,7 +26,7 @@ def record_mask(record: Record) -> np.ndarray:
 
 
 class OutlineMapper:
-    """A sample has the square `image`, and K×2 `anchors`. Places and lengths are over the square's side.
+    """A sample has the square `image`, and K×2 `anchors`. Positions and lengths are over the square's side.
 
     In training it also has the `mask`, its `centre`, and K×rays `lengths` from anchors that are shifted at random. In
     evaluation the first anchor is the centre, and four more lie `shift` away from it.
@@ -47,7 +47,8 @@ class OutlineMapper:
     def _evaluation_sample(self, record: Record) -> Sample:
         image, mask = read_image(record["file_name"]), record_mask(record)
         centre = self._centre(image)["centre"] if self._centre else to_square(mask.shape) @ [*mass_centre(mask), 1]
-        anchors = centre + np.vstack([[0, 0], directions(4)]) * self.shift * extent(mask) / max(mask.shape)
+        offsets = np.vstack([[0, 0], directions(4)])
+        anchors = centre + offsets * self.shift * extent(mask) / max(mask.shape)
         return {"image_id": record["image_id"], "image": square(image, self.side), "anchors": anchors}
 
     def _training_sample(self, record: Record) -> Sample | None:
@@ -59,16 +60,17 @@ class OutlineMapper:
         rng = np.random.default_rng(np.random.randint(2**31, size=2))
         angle, zoom = rng.normal(0, 0.15), rng.lognormal(0, 0.12)
         turn = zoom * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        matrix = to_square(pixels.shape, turn * [rng.choice([-1, 1]), 1], rng.normal(0, 0.05, 2))
+        flip = [rng.choice([-1, 1]), 1]
+        matrix = to_square(pixels.shape, turn * flip, rng.normal(0, 0.05, 2))
         levels = warped(pixels[..., 3], matrix, self.side, cv2.BORDER_CONSTANT)
         if not (mask := levels > 127).any():
             return None
         centre = mass_centre(mask)
         anchors = centre + rng.normal(0, self.shift * extent(mask), (_ANCHORS, 2))
-        places = {
+        positions = {
             "centre": centre,
             "anchors": anchors,
             "lengths": np.stack([ray_lengths(mask, anchor, self.rays) for anchor in anchors]),
         }
         image = recoloured(warped(pixels[..., :3], matrix, self.side), rng)
-        return {"image": image, "mask": levels} | {key: value / self.side for key, value in places.items()}
+        return {"image": image, "mask": levels} | {key: value / self.side for key, value in positions.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from haista_d2.formats import masks
 from haista_d2.structures import mask_box
 
-_STEP = 0.5  # pixels between the places at which a ray looks at a mask
+_STEP = 0.5  # pixels between the positions at which a ray samples a mask
 
 
 def directions(count: int) -> np.ndarray:
@@ -30,8 +30,8 @@ def extent(mask: np.ndarray) -> int:
 def ray_lengths(mask: np.ndarray, anchor: np.ndarray, count: int) -> np.ndarray:
     """How far from the anchor each ray last leaves an H×W mask, in pixels; 0 if it never meets the mask."""
     radii = np.arange(_STEP / 2, np.hypot(*mask.shape), _STEP)
-    places = (anchor - 0.5 + directions(count)[:, None] * radii[:, None]).astype(np.float32)
-    inside = cv2.remap(mask * np.uint8(255), places[..., 0], places[..., 1], cv2.INTER_LINEAR) > 127
+    positions = (anchor - 0.5 + directions(count)[:, None] * radii[:, None]).astype(np.float32)
+    inside = cv2.remap(mask * np.uint8(255), positions[..., 0], positions[..., 1], cv2.INTER_LINEAR) > 127
     return (inside * (radii + _STEP / 2)).max(axis=1)
 
 

@@ -24,7 +24,8 @@ def translate(features: torch.Tensor, anchors: torch.Tensor, side: int) -> torch
     """
     given = features.shape[-1]
     sources = torch.arange(side).to(anchors) - side / 2 + anchors[..., None] * given
-    across, down = (1 - (sources[..., None] - torch.arange(given).to(anchors)).abs()).clamp(min=0).unbind(1)
+    distances = (sources[..., None] - torch.arange(given).to(anchors)).abs()
+    across, down = (1 - distances).clamp(min=0).unbind(1)
     return down[:, None] @ features @ across[:, None].mT
 
 
@@ -47,34 +48,39 @@ class OutlineRegressor(Regressor):
             raise HaistaError(f"model.rays is {rays}; give 3 or more")
         self.map_weight, self.missing, self.canvas = map_weight, missing, round(2 * _REACH * side / STRIDE)
         self.hourglass, self.reduce = StackedHourglass(width, depth, stacks), nn.Conv2d(width, _WIDTH - 1, 1)
-        # All rays share the head, which looks along each one and says how far it goes on.
-        self.head = nn.Sequential(
-            *(layer for gap in (1, 4) for layer in (nn.Conv1d(_WIDTH, _WIDTH, 5, 1, 2 * gap, gap), nn.ReLU()))
-        )
+        # All rays share the head, which reads along each one and says how far it goes on.
+        self.head = nn.Sequential()
+        for dilation in (1, 4):
+            self.head.append(nn.Conv1d(_WIDTH, _WIDTH, 5, padding=2 * dilation, dilation=dilation))
+            self.head.append(nn.ReLU())
         self.predictor = nn.Conv1d(_WIDTH, 1, 1)
         radii = (torch.arange(self.canvas) + 0.5) / self.canvas
-        self.places: torch.Tensor
-        places = torch.from_numpy(directions(rays)).float()[:, None] * radii[:, None]
-        self.register_buffer("places", places, persistent=False)
+        self.positions: torch.Tensor
+        positions = torch.from_numpy(directions(rays)).float()[:, None] * radii[:, None]
+        self.register_buffer("positions", positions, persistent=False)
 
     def forward(self, samples: list[Sample]) -> dict[str, torch.Tensor] | list[Sample]:
         """The losses, or in evaluation each sample's `map`, and K×rays `lengths` from its K×2 `anchors`."""
         features, maps = self.hourglass(self.images(samples))
         anchors = self.batch(samples, "anchors")
-        features = torch.cat([maps[-1].detach(), self.reduce(features) / 4], 1).repeat_interleave(anchors.shape[1], 0)
-        centred = translate(features, anchors.flatten(0, 1), self.canvas).float()
-        along = F.grid_sample(centred, self.places.expand(len(centred), -1, -1, -1), align_corners=False)
+        features = torch.cat([maps[-1].detach(), self.reduce(features) / 4], 1)
+        for_each_anchor = features.repeat_interleave(anchors.shape[1], 0)
+        centred = translate(for_each_anchor, anchors.flatten(0, 1), self.canvas).float()
+        along = F.grid_sample(centred, self.positions.expand(len(centred), -1, -1, -1), align_corners=False)
         along = along.transpose(1, 2).flatten(0, 1)
         # The head starts from the hourglass's map, and bridges its gaps.
-        reached = (self.predictor(along + self.head(along)).float() + 12 * (along[:, :1] - 0.45)).sigmoid()
+        correction = self.predictor(along + self.head(along)).float()
+        map_logits = 12 * (along[:, :1] - 0.45)
+        reached = (correction + map_logits).sigmoid()
         lengths = _REACH * reached.mean(2).view(*anchors.shape[:2], -1)
         if not self.training:
             rows = zip(lengths.cpu().numpy(), maps[-1][:, 0].clamp(0, 1).cpu().numpy(), strict=True)
-            return [{"lengths": rays, "map": chances} for rays, chances in rows]
+            return [{"lengths": rays, "map": probabilities} for rays, probabilities in rows]
         truth = F.avg_pool2d(self.batch(samples, "mask")[:, None] / 255, STRIDE)
         errors = (lengths - self.batch(samples, "lengths")).flatten().sort().values
+        trusted = errors[: round(len(errors) * (1 - self.missing))]
         return {
-            "loss_rays": 100 * errors[: round(len(errors) * (1 - self.missing))].square().mean(),
+            "loss_rays": 100 * trusted.square().mean(),
             "loss_map": self.map_weight * torch.stack([F.mse_loss(one, truth) for one in maps]).mean(),
         }
 

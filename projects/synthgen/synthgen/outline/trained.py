@@ -40,7 +40,7 @@ class Outline:
     """In the photo's pixels."""
 
     tips: np.ndarray  # rays×2
-    chances: np.ndarray  # H×W uint8: the hourglass's own map of the object
+    probabilities: np.ndarray  # H×W uint8: the hourglass's own map of the object
 
 
 class Outliner:
@@ -53,7 +53,8 @@ class Outliner:
         found = self.outline(image, anchors=anchor[None])
         matrix = to_square(image.shape) * len(found["map"])
         matrix[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5
-        flags, levels = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (255 * found["map"]).astype(np.uint8)
-        chances = cv2.warpAffine(levels, matrix, image.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        levels = (255 * found["map"]).astype(np.uint8)
+        size, flags = image.shape[1::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        probabilities = cv2.warpAffine(levels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         tips = ray_tips(anchor, found["lengths"][0])
-        return Outline(from_square(tips, image.shape), chances)
+        return Outline(from_square(tips, image.shape), probabilities)

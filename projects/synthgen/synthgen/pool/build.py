@@ -15,15 +15,17 @@ from tqdm import tqdm
 
 from haista_d2 import HaistaError, Predictor
 from haista_d2.formats import masks, read_image
+from haista_d2.formats.atomic import remove_partial
 from haista_d2.formats.images import write_image
 from haista_d2.inference.checkpoints import last_checkpoint
 
 from ..outline.files import rough_mask
 from ..outline.trained import Outliner
-from ..raw import POOL_INDEX, Shot, file_digest
+from ..raw import POOL_INDEX, Shoot, Shot, file_digest
 from .contact_sheet import save_contact_sheet
 from .cutting import Matte, mask_matte, plain_matte, refined_matte
-from .index import HOPELESS, MODELS, REVIEW, Cutout, Pool, read_pool
+from .frames import remove_old_frames, video_shots
+from .index import FRAMES, HOPELESS, MODELS, REVIEW, Cutout, Pool, read_pool
 from .review import corrections
 from .training import Models
 
@@ -32,23 +34,40 @@ _THREADS = 8  # More only wait for the interpreter.
 
 
 def build_pool(
-    shots: Sequence[Shot], folder: Path, models: Models, refine: bool = True, device: str = "auto", command: str = ""
+    shoot: Shoot, folder: Path, models: Models, refine: bool = True, device: str = "auto", command: str = ""
 ) -> tuple[Pool, list[str]]:
-    """The pool, and why any photo could not be read. What came from other folders stays as it is."""
-    if reserved := {shot.object for shot in shots} & {MODELS, REVIEW}:
-        raise HaistaError(f"{reserved.pop()}: a pool uses this name itself; rename the object's folder")
+    """The pool, and why any photo or video could not be read. What came from other folders stays as it is."""
+    _require_apart(shoot, folder)
     if not (folder / POOL_INDEX).is_file():
         if folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
             raise HaistaError(f"{folder}: is there already, and is no pool; name a new folder")
         Pool(folder, {}).save()
     try:
         with filelock.FileLock(folder / ".lock", timeout=0):
-            return _update(replace(read_pool(folder), command=command), shots, models, refine, device)
+            pool = replace(read_pool(folder), command=command)
+            for inner in [folder, *folder.rglob("*/")]:
+                remove_partial(inner)
+            frames, video_errors = video_shots(shoot.videos, folder / FRAMES)
+            remove_old_frames(folder / FRAMES, shoot.folder, frames)
+            return pool, video_errors + _update(pool, shoot.shots + frames, models, refine, device)
     except filelock.Timeout:
         raise HaistaError(f"{folder}: another run is making this pool; wait for it") from None
 
 
-def _update(pool: Pool, shots: Sequence[Shot], models: Models, refine: bool, device: str) -> tuple[Pool, list[str]]:
+def _require_apart(shoot: Shoot, folder: Path) -> None:
+    """Refuses a shoot whose files the pool would overwrite, or whose objects would overwrite the pool's."""
+    objects = {shot.object for shot in shoot.shots} | {video.parent.name for video in shoot.videos}
+    if reserved := objects & {FRAMES, MODELS, REVIEW}:
+        raise HaistaError(f"{reserved.pop()}: a pool uses this name itself; rename the object's folder")
+    if not (folder / POOL_INDEX).is_file():
+        return
+    written = {(folder / name / kind).resolve() for name in objects for kind in ("masks", "cutouts")}
+    read = {path.parent for shot in shoot.shots for path in (shot.photo, shot.mask) if path}
+    if both := written & {path.resolve() for path in read}:
+        raise HaistaError(f"{min(both)}: the pool would overwrite these files; give it a folder of its own")
+
+
+def _update(pool: Pool, shots: Sequence[Shot], models: Models, refine: bool, device: str) -> list[str]:
     corrected = corrections(pool, shots)
     settings = [refine, models.rays, models.steps, models.vgg, *map(_run_stamp, (models.centre, models.outline))]
     stamps = {
@@ -58,8 +77,9 @@ def _update(pool: Pool, shots: Sequence[Shot], models: Models, refine: bool, dev
     outdated, objects = _outdated(pool, shots, stamps), {shot.object for shot in shots}
     current = pool.cutouts.keys() - {cutout.key for cutout in outdated}
     todo = [shot for shot in shots if shot.key not in current]
-    for shot in (shot for shot in shots if shot.key in current):
-        pool.cutouts[shot.key].photo = str(shot.photo.absolute())
+    for shot in shots:
+        if shot.key in current:
+            pool.cutouts[shot.key].photo = str(shot.photo.absolute())
     if any(shot.key not in corrected for shot in todo):
         outliner = Outliner(*models.runs(shots, pool.folder / MODELS, device), device)
         predictor = Predictor(device=device)
@@ -68,7 +88,8 @@ def _update(pool: Pool, shots: Sequence[Shot], models: Models, refine: bool, dev
         image = read_image(shot.photo)
         if shot.key in corrected:
             shape, size = corrected[shot.key], image.shape[:2]
-            matte = mask_matte(image, masks.decode(shape, size) if shape else np.zeros(size, bool), 1.0, exact=True)
+            mask = masks.decode(shape, size) if shape else np.zeros(size, bool)
+            matte = mask_matte(image, mask, 1.0, exact=True)
         elif refine:
             matte = refined_matte(predictor, image, outliner(image), rough_mask(shot, image))
         else:
@@ -85,11 +106,11 @@ def _update(pool: Pool, shots: Sequence[Shot], models: Models, refine: bool, dev
     pool.unfinished = sorted(set(pool.unfinished) - objects)
     pool.save()
     save_contact_sheet(pool)
-    return pool, errors
+    return errors
 
 
 def _outdated(pool: Pool, shots: Sequence[Shot], stamps: dict[str, str]) -> list[Cutout]:
-    """The cut-outs whose inputs changed, whose files are gone, or whose photos were deleted or renamed."""
+    """The cut-outs whose inputs changed, whose files are gone, or whose photos or videos were deleted or renamed."""
     for shot in shots:
         old = pool.cutouts.get(shot.key)
         if old and old.digest != shot.digest and Path(old.photo).is_file() and not shot.photo.samefile(old.photo):
@@ -99,7 +120,10 @@ def _outdated(pool: Pool, shots: Sequence[Shot], stamps: dict[str, str]) -> list
     def is_current(cutout: Cutout) -> bool:
         if cutout.key in stamps:
             return stamps[cutout.key] == cutout.stamp
-        return Path(cutout.photo).parent not in folders and cutout.digest not in digests
+        photo = Path(cutout.photo)
+        if photo.is_relative_to((pool.folder / FRAMES).absolute()) and not photo.exists():
+            return False
+        return photo.parent not in folders and cutout.digest not in digests
 
     return [cutout for cutout in pool.cutouts.values() if not (is_current(cutout) and _is_whole(pool, cutout))]
 
@@ -109,7 +133,8 @@ def _cut_all(pool: Pool, shots: Sequence[Shot], cut: Callable[[Shot], Cutout]) -
     errors, saved, threads = [], time.monotonic(), torch.get_num_threads()
     executor = ThreadPoolExecutor(min(threads, _THREADS), initializer=torch.set_num_threads, initargs=(1,))
     try:
-        for future in tqdm([executor.submit(cut, shot) for shot in shots], "Cutting out", unit=" photos", delay=1):
+        futures = [executor.submit(cut, shot) for shot in shots]
+        for future in tqdm(futures, "Cutting out", unit=" photos", delay=1):
             try:
                 cutout = future.result()
                 pool.cutouts[cutout.key] = cutout

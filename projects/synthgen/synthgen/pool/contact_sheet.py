@@ -12,7 +12,8 @@ from .index import SHEET, Cutout, Pool
 
 _SIDE = 128  # pixels
 _SHOWN, _COLUMNS = 120, 6
-_CHECKS = np.where(np.sum(np.indices((_SIDE, _SIDE)) // 8, axis=0)[..., None] % 2, (255, 150, 230), (215, 90, 190))
+_IS_LIGHT = np.sum(np.indices((_SIDE, _SIDE)) // 8, axis=0) % 2  # a chessboard with squares of 8 pixels
+_CHECKS = np.where(_IS_LIGHT[..., None], (255, 150, 230), (215, 90, 190))
 
 
 def save_contact_sheet(pool: Pool) -> None:
@@ -25,8 +26,10 @@ def _cell(pool: Pool, cutout: Cutout) -> Image.Image:
     cell, square = Image.new("RGB", (2 * _SIDE, _SIDE), "white"), (_SIDE, _SIDE)
     cell.paste(Image.fromarray(_CHECKS.astype(np.uint8)), (_SIDE, 0))
     if Path(cutout.photo).is_file():
-        cell.paste(ImageOps.pad(Image.fromarray(read_image(cutout.photo, preview=_SIDE)), square, color="white"))
+        photo = Image.fromarray(read_image(cutout.photo, preview=_SIDE))
+        cell.paste(ImageOps.pad(photo, square, color="white"))
     if (pool.folder / cutout.file).is_file():
-        picture = ImageOps.pad(ImageOps.expand(Image.fromarray(read_rgba(pool.folder / cutout.file)), 4), square)
+        picture = Image.fromarray(read_rgba(pool.folder / cutout.file))
+        picture = ImageOps.pad(ImageOps.expand(picture, 4), square)
         cell.paste(picture, (_SIDE, 0), picture)
     return cell

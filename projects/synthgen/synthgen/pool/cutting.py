@@ -70,8 +70,9 @@ def _window(mask: np.ndarray) -> Any:
 
 def _matte(image: np.ndarray, window: Any, alpha: np.ndarray, quality: float) -> Matte:
     # What is nearly clear is the backdrop's noise.
-    alpha = np.where(alpha < 0.04, 0, np.where(alpha > 0.96, 1, alpha)).astype(np.float32)
+    alpha = np.select([alpha < 0.04, alpha > 0.96], [0, 1], alpha).astype(np.float32)
     colours = foreground_colours(image[window], alpha) * (alpha > 0)[..., None]
     x0, y0, x1, y1 = mask_box(alpha > 0)
     rgba = np.dstack([colours, (alpha * 255).round().astype(np.uint8)])[y0:y1, x0:x1]
-    return Matte(rgba, window[1].start + x0, window[0].start + y0, quality if (alpha > 0.5).any() else 0.0)
+    is_found = (alpha > 0.5).any()
+    return Matte(rgba, window[1].start + x0, window[0].start + y0, quality if is_found else 0.0)

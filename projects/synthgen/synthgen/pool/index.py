@@ -11,8 +11,9 @@ from haista_d2.formats.images import is_image_name
 from ..raw import POOL_INDEX, object_folders
 
 POOL_VERSION = 1
-MODELS, REVIEW, SHEET = "_models", "_review", "contact_sheet.jpg"
-DOUBTFUL, HOPELESS = 0.8, 0.5  # A cut-out of less quality is worth a look, or is left out.
+FRAMES, MODELS, REVIEW = "_frames", "_models", "_review"  # the folders beside the objects'
+SHEET = "contact_sheet.jpg"
+DOUBTFUL, HOPELESS = 0.8, 0.5  # A cut-out of less quality is worth a review, or is left out.
 
 
 @dataclass
@@ -39,7 +40,9 @@ class Cutout:
 
     @property
     def verdict(self) -> str:
-        return "left out" if not self.used else "doubtful" if self.quality < DOUBTFUL else "good"
+        if not self.used:
+            return "left out"
+        return "doubtful" if self.quality < DOUBTFUL else "good"
 
 
 @dataclass
@@ -67,9 +70,8 @@ def read_pool(folder: Path) -> Pool:
             cutouts = [Cutout(**{key: entry[key] for key in known & entry.keys()}) for entry in content["cutouts"]]
             for cutout in cutouts:
                 _check(cutout)
-            return Pool(
-                folder, {cutout.key: cutout for cutout in cutouts}, list(content["unfinished"]), content["command"]
-            )
+            by_key = {cutout.key: cutout for cutout in cutouts}
+            return Pool(folder, by_key, list(content["unfinished"]), content["command"])
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise HaistaError(f"{path}: is damaged ({error!r}); restore it, or make the pool in a new folder") from None
     raise HaistaError(f"{path}: has version {content['version']!r}, and this release reads {POOL_VERSION}; upgrade it")

@@ -30,13 +30,16 @@ def redraw(predictor: Predictor, image: np.ndarray, outline: Outline, rough: np.
     """
     size = image.shape[:2]
     tips = list(np.clip(outline.tips, 0, size[::-1])[:, None])
-    results = predictor.segment_all(image, [tips, *filter(None, map(_sketch, (outline.chances > _MAPPED, rough)))])
+    traced = [_sketch(mask) for mask in (outline.probabilities > _MAPPED, rough) if mask.any()]
+    results = predictor.segment_all(image, [tips, *traced])
     weights = [result.score + 1e-3 for result in results]
-    voted = sum(weight * result.mask for weight, result in zip(weights, results, strict=True)) > sum(weights) / 2
+    votes = sum(weight * result.mask for weight, result in zip(weights, results, strict=True))
+    voted = votes > sum(weights) / 2
     if not (sketch := _sketch(np.asarray(voted), 0.5)):
         return np.zeros(size, bool), 0.0
     final = predictor.segment(image, sketch)
-    return final.mask, final.score * float(np.median([iou(final.mask, result.mask) for result in results]))
+    agreement = float(np.median([iou(final.mask, result.mask) for result in results]))
+    return final.mask, final.score * agreement
 
 
 def _sketch(mask: np.ndarray, phase: float = 0.0) -> Sequence[np.ndarray]:
@@ -45,13 +48,15 @@ def _sketch(mask: np.ndarray, phase: float = 0.0) -> Sequence[np.ndarray]:
         return []
     ring = max(map(closed, mask_outline(mask)), key=length)
     along = distances(ring)
-    places = (np.arange(_STROKES)[:, None] + phase + np.linspace(-0.5, 0.5, 7) * _COVERAGE) / _STROKES % 1
-    return [interpolate(stroke * along[-1], along, ring) for stroke in places]
+    middles = np.arange(_STROKES)[:, None] + phase
+    offsets = np.linspace(-0.5, 0.5, 7) * _COVERAGE
+    positions = (middles + offsets) / _STROKES % 1  # over the ring's length
+    return [interpolate(stroke * along[-1], along, ring) for stroke in positions]
 
 
 def disputed(mask: np.ndarray, outline: Outline, rough: np.ndarray) -> np.ndarray:
     """Where the mask has what neither the hourglass's map nor the rough mask has, or lacks what one of them has."""
-    return mask != ((outline.chances > _MAPPED) | rough)
+    return mask != ((outline.probabilities > _MAPPED) | rough)
 
 
 def recolour(image: np.ndarray, mask: np.ndarray, doubtful: np.ndarray) -> np.ndarray:
@@ -71,8 +76,9 @@ def recolour(image: np.ndarray, mask: np.ndarray, doubtful: np.ndarray) -> np.nd
         counts = np.bincount(bins[region], minlength=_BINS**3).reshape((_BINS,) * 3).astype(np.float32)
         return gaussian_filter(counts / max(1, int(counts.sum())), 0.8, truncate=2.5).ravel() + _RARE
 
-    odds = np.log(shares(signed > 1) / shares(signed < -1.5))[bins]
-    changed = cv2.GaussianBlur(odds, (3, 3), 0.5) + signed / reach + _DOUBT * np.sign(signed) > 0
+    logits = np.log(shares(signed > 1) / shares(signed < -1.5))[bins]
+    evidence = cv2.GaussianBlur(logits, (3, 3), 0.5)
+    changed = evidence + signed / reach + _DOUBT * np.sign(signed) > 0
     labels, areas = parts(changed)
     kept = np.bincount(labels[mask], minlength=len(areas)) > 0
     return without_specks(changed & kept[labels], reach**2)

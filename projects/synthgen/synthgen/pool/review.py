@@ -1,7 +1,4 @@
-"""The annotator's folder inside a pool: cut-outs go there to be looked at, and corrections come back.
-
-A photo's copy has a digest of its bytes in its name, so a correction never lands on a photo that was taken again.
-"""
+"""The annotator's folder inside a pool: cut-outs go there to be looked at, and corrections come back."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -18,10 +15,11 @@ from haista_d2.annotator.store import DATABASE, Store, class_names, new_key
 from haista_d2.errors import HaistaError
 from haista_d2.formats import masks
 from haista_d2.formats.atomic import atomic_write
-from haista_d2.formats.images import read_levels
+from haista_d2.formats.images import list_images, read_levels
 from haista_d2.inference.opening import open_model
 
 from ..raw import Shot, file_digest
+from .copies import Copies, copy_name
 from .index import REVIEW, Cutout, Pool
 
 
@@ -29,10 +27,13 @@ def offer(pool: Pool, cutouts: Iterable[Cutout]) -> Path:
     """Puts the cut-outs' photos and masks in the review folder, and returns it. What a person changed there stays."""
     folder = pool.folder / REVIEW
     folder.mkdir(exist_ok=True)
+    earlier = Copies(folder, list_images(folder))
     copies = {}
     for cutout in cutouts:
         photo = Path(cutout.photo)
-        copies[name := _copy_name(cutout.key, cutout.digest, photo)] = cutout
+        copy = earlier.find(cutout.key, cutout.digest, photo)
+        name = copy.name if copy and copy.is_upright else copy_name(cutout.key, cutout.digest, photo)
+        copies[name] = cutout
         if not (folder / name).is_file():
             if not photo.is_file() or file_digest(photo) != cutout.digest:
                 raise HaistaError(f"{photo}: has changed or moved since it was cut out; run `synthgen pool` first")
@@ -66,19 +67,17 @@ def corrections(pool: Pool, shots: Iterable[Shot]) -> dict[str, dict[str, Any] |
     with closing(Store(folder)) as store:
         photos, model = Photos(folder, store), cache(lambda: open_model().segmenter)
         changed = {row["name"]: row for row in store.images() if _is_changed(store, row)}
+        copies = Copies(folder, changed)
         for shot in shots:
-            if row := changed.get(_copy_name(shot.key, shot.digest, shot.photo)):
+            if copy := copies.find(shot.key, shot.digest, shot.photo):
+                row = changed[copy.name]
                 items = [entry["value"] for entry in store.objects(row["id"]) if row["status"] != "skipped"]
                 finish_masks(items, photos, model)
                 shapes = [
                     masks.decode(item["segmentation"], photos.size(row["id"])) for item in items if item["segmentation"]
                 ]
-                found[shot.key] = masks.encode(np.any(shapes, axis=0)) if np.any(shapes) else None
+                found[shot.key] = masks.encode(copy.turned(np.any(shapes, axis=0))) if np.any(shapes) else None
     return found
-
-
-def _copy_name(key: str, digest: str, photo: Path) -> str:
-    return f"{key}.{digest[:6]}{photo.suffix}"
 
 
 def _offered_id(image: dict[str, Any]) -> str:
@@ -86,8 +85,11 @@ def _offered_id(image: dict[str, Any]) -> str:
 
 
 def _is_changed(store: Store, image: dict[str, Any]) -> bool:
-    rows = store.objects(image["id"], deleted=True)
-    return image["status"] in ("done", "skipped") or any(
-        (not item or item["strokes"] or item["edits"]) if key == _offered_id(image) else item
-        for key, item in ((row["id"], row["value"]) for row in rows)
-    )
+    if image["status"] in ("done", "skipped"):
+        return True
+    items = {row["id"]: row["value"] for row in store.objects(image["id"], deleted=True)}
+    if _offered_id(image) in items:
+        offered = items.pop(_offered_id(image))
+        if not offered or offered["strokes"] or offered["edits"]:
+            return True
+    return any(items.values())

@@ -33,10 +33,14 @@ class Models:
         """The centre's and the outline's run. Training in `folder` goes on where it stopped."""
         if self.centre and self.outline:
             return self.centre, self.outline
-        write_shots(file := folder / "rough.json", shots)
-        runs = folder / hashlib.sha256(file.read_bytes() + repr(self).encode()).hexdigest()[:12]
-        for stale in (path for path in folder.iterdir() if path.is_dir() and path != runs):
-            shutil.rmtree(stale)
+        file = folder / "rough.json"
+        write_shots(file, shots)
+        inputs = hashlib.sha256(file.read_bytes() + repr(self).encode())
+        runs = folder / inputs.hexdigest()[:12]
+        needed = [path.resolve() for path in (runs, self.centre, self.outline) if path]
+        for older in folder.glob("*/"):
+            if not any(path.is_relative_to(older.resolve()) for path in needed):
+                shutil.rmtree(older)
         steps = self.steps or min(max(round(_STEPS * len(shots)), _FEWEST), _MOST)
 
         def train(name: str, steps: int, *overrides: str) -> Path:
