@@ -64,7 +64,8 @@ def optimizer(cfg: DictConfig, model: nn.Module) -> torch.optim.Optimizer:
 
 def time_loaders(cfg: DictConfig, records: list[Record]) -> None:
     def take(loader: Iterator[Any]) -> Callable[[], int]:
-        return lambda: sum(map(len, itertools.islice(loader, 100 // cfg.dataloader.train.total_batch_size)))
+        batches = 100 // cfg.dataloader.train.total_batch_size
+        return lambda: sum(map(len, itertools.islice(loader, batches)))
 
     loaders = stock_loader(cfg, records), our_loader(cfg, records), our_loader(cfg, records, copy_paste=1.0)
     stock, ours, pasting = medians(list(map(take, loaders)), 5)
@@ -75,9 +76,9 @@ def time_loaders(cfg: DictConfig, records: list[Record]) -> None:
 def rows(name: str, runs: list[Callable[[], object]], repeats: int) -> None:
     """The runs are stock and ours in float32, and then both in mixed precision."""
     stock_full, ours_full, stock_mixed, ours = medians(runs, repeats)
-    row(name, stock_full, ours)
-    row("… both in float32", stock_full, ours_full)
-    row("… stock given our precision and channels-last", stock_mixed, ours)
+    row(f"{name}, both in float32", stock_full, ours_full)
+    row("… both in our precision and channels-last", stock_mixed, ours)
+    row("… each with its defaults", stock_full, ours)
 
 
 def measure(name: str, overrides: list[str]) -> None:

@@ -7,13 +7,10 @@ import shutil
 import sys
 from pathlib import Path
 
-import detectron2
 import httpx2
 import pytest
 import torch
 import uvicorn
-from detectron2.config import LazyConfig
-from detectron2.utils.events import EventStorage
 from fastapi.testclient import TestClient
 from PIL import Image
 from skimage import data as sample_photos
@@ -24,7 +21,6 @@ from haista_d2.formats import read_image
 from helpers import ROOT, TINY, as_lvis_v1, dump, save, sketched_file, small_file
 from synthgen.cli import main as synthgen
 from synthgen.samples import write_backgrounds, write_turntable
-from zoo import stock_model, zoo_file
 
 PAGES = [
     ROOT / "README.md",
@@ -101,6 +97,12 @@ def test_links_lead_somewhere():
 
 @pytest.mark.parametrize("kind", ["yacs", "lazy"])
 def test_your_own_project_takes_a_step(desk, tmp_path, kind):
+    import detectron2
+    from detectron2.config import LazyConfig
+    from detectron2.utils.events import EventStorage
+
+    from zoo import stock_model, zoo_file
+
     cfg, source = stock_model()
     zoo_file(tmp_path, source).rename("model_final_f10217.pkl")
     lazy = LazyConfig.load(

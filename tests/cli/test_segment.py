@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from detectron2.modeling.postprocessing import detector_postprocess
 from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
@@ -17,7 +16,6 @@ from haista_d2.cli import main
 from haista_d2.formats import read_image
 from haista_d2.inference import batch
 from haista_d2.inference.tensors import read_checkpoint
-from haista_d2.modeling.description import build_described
 from helpers import dump, fill, overlap, ring, sketched_file
 
 
@@ -94,6 +92,10 @@ def test_a_full_haista_model_adds_class_and_box(path, finished_run):
 
 
 def test_an_rgb_only_model_finds_what_detectron2_finds(path, rgb_run):
+    from detectron2.modeling.postprocessing import detector_postprocess
+
+    from haista_d2.modeling.description import build_described
+
     stored = read_checkpoint(rgb_run)
     tensors, description = stored.tensors, stored.description
     model = build_described(description).eval()

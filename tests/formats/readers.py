@@ -1,4 +1,4 @@
-"""Prints, as JSON, what another tool finds in an export: `python readers.py TOOL FOLDER`. It runs in that tool's Python."""
+"""Prints, as JSON, what another tool finds in an export, in that tool's Python: `python readers.py TOOL FOLDER`."""
 
 import json
 import sys

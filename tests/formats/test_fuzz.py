@@ -15,7 +15,6 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from haista_d2 import HaistaError
-from haista_d2.evaluation.matcher import Truth
 from haista_d2.formats import masks, read_psob, write_psob
 from haista_d2.formats.check import check_file
 from haista_d2.formats.packed import read_packed, unpack
@@ -84,6 +83,8 @@ def outcome(read, path):
 
 
 def use(path):
+    from haista_d2.evaluation.matcher import Truth
+
     whole, packed = outcome(read_psob, path), outcome(read_packed, path)
     outcome(check_file, path)
     if isinstance(whole, str):
