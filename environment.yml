@@ -33,7 +33,6 @@ dependencies:
   - pip:
       - fastapi==0.170.12
       - uvicorn==0.59.0
-      - hotcoco==1.3.0
       - msgspec==0.23.0
       - onnx==1.24.0
       - onnxruntime==1.32.0

@@ -58,7 +58,6 @@ setup(
         # Training also needs Detectron2, which pip cannot supply.
         "train": [
             "filelock>=4.2",
-            "hotcoco>=1.3,<2",
             "huggingface_hub>=1.32",
             "matplotlib>=3.11",
             "omegaconf>=2.3",

@@ -13,12 +13,9 @@ from detectron2.evaluation import COCOEvaluator, DatasetEvaluator, LVISEvaluator
 from detectron2.utils.file_io import PathManager
 from tqdm import trange
 
-from haista_d2.analysis.matches import CELLS
 from haista_d2.evaluation import build_evaluator
-from haista_d2.evaluation.matcher import Truth
-from haista_d2.evaluation.slices import Slicer
-from haista_d2.formats import masks, read_psob, write_psob
-from timing import compare, header, medians
+from haista_d2.formats import masks, write_psob
+from timing import compare, header
 
 SIZE = (480, 640)
 OBJECTS, DETECTIONS = 7, 35  # an image
@@ -69,9 +66,6 @@ def measure(name: str, stock: type[DatasetEvaluator], count: int, classes: int, 
         thing_classes=[category["name"] for category in content["categories"]],
         thing_dataset_id_to_contiguous_id={n + 1: n for n in range(classes)},
     )
-    detections = [
-        entry | {"category_id": entry["category_id"] + 1} for one in predictions for entry in one["instances"]
-    ]
     # Detectron2's evaluators change their predictions in place.
     copies, results = [copy.deepcopy(predictions), predictions], []
 
@@ -85,31 +79,6 @@ def measure(name: str, stock: type[DatasetEvaluator], count: int, classes: int, 
     common = [(task, key) for task in ours for key in ours[task] if key.isalnum()]
     worst = max(abs(ours[task][key] - theirs[task][key]) for task, key in common)
     assert worst < 1e-9, f"the figures differ by {worst}"
-    slice_costs(name, folder / f"{name}.json", detections)
-
-
-def slice_costs(name: str, path: Path, detections: list[dict[str, Any]]) -> None:
-    """Mask and box AP in all 27 cells, beside one plain evaluation by our matcher. Both start from the file."""
-
-    def plain() -> None:
-        truth = Truth(read_psob(path))
-        for task in ("bbox", "segm"):
-            truth.average_precisions(truth.match(detections, task, 100))
-
-    def cells() -> None:
-        file = read_psob(path)
-        slicer = Slicer(file, Truth(file), strokes)
-        for task in ("bbox", "segm"):
-            matches = slicer.match(detections, task, 100)
-            assert sum(matches.ap(cell) is not None for cell in CELLS) == 27
-
-    # Six strokes an object, of any length.
-    rng, strokes = np.random.default_rng(0), {}
-    for entry in read_psob(path).annotations:
-        (points,), length = entry["segmentation"], 2 * rng.integers(1, 5)
-        strokes[entry["id"]] = [{"points": points[start : start + length]} for start in range(0, 48, 8)]
-    once, sliced = medians([plain, cells], 3, warm_up=0)
-    print(f"| … all 27 cells, which cost {sliced / once:.1f} times our plain {once:.2f} s | | {sliced:.3g} | |")
 
 
 if __name__ == "__main__":

@@ -82,16 +82,16 @@ def name_of(record: dict[str, Any]) -> dict[str, Any]:
 
 def measure(side: Any, folder: Path, count: int, workers: int) -> list[float]:
     """Seconds, the peak in GB, and the GB of all processes at the start and after two epochs."""
-    from haista_d2.engine.config import load_config
+    from haista_d2 import get_config
 
     multiprocessing.set_start_method("fork", force=True)
-    cfg = load_config("haista/r50_fpn", [f"data.train_json={folder}/lvis_v1_train.json", f"data.train_images={folder}"])
+    cfg = get_config("haista/r50_fpn", [f"data.train_json={folder}/lvis_v1_train.json", f"data.train_images={folder}"])
 
     def memory() -> float:
         return sum(one.memory_full_info().pss for one in [psutil.Process(), *psutil.Process().children()]) / 1e9
 
     start = time.perf_counter()
-    next(batches := side(cfg[0], folder, workers))
+    next(batches := side(cfg, folder, workers))
     taken = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     figures = [taken, peak, memory()]

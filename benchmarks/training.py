@@ -20,13 +20,16 @@ from detectron2.utils.events import EventStorage
 from omegaconf import DictConfig
 from torch import nn
 
+from haista_d2 import get_config
 from haista_d2.data.register import Record
-from haista_d2.engine.build import build_model, build_optimizer, fit_config
-from haista_d2.engine.config import instantiate_with, load_config
+from haista_d2.engine.build import build_model, build_optimizer
 from haista_d2.engine.datasets import open_data
+from haista_d2.engine.derivation import derive_config
+from haista_d2.engine.nodes import instantiate_with
 from haista_d2.engine.trainer import Trainer
 from haista_d2.inference.devices import autocast, choose_precision
 from haista_d2.modeling import load_pretrained
+from haista_d2.modeling.accelerated import fixed_weights
 from timing import header, medians, row
 
 CPU = torch.device("cpu")
@@ -83,14 +86,14 @@ def rows(name: str, runs: list[Callable[[], object]], repeats: int) -> None:
 
 def measure(name: str, overrides: list[str]) -> None:
     config, twin, train_size, test_size, repeats = CASES[name]
-    cfg, rgb = (load_config(path, overrides)[0] for path in (config, twin))
+    cfg, rgb = (get_config(path, overrides) for path in (config, twin))
     data = open_data(cfg)
     assert data.train
     time_loaders(cfg, data.train)
 
     cfg.data.train_size = train_size
+    cfg, rgb = derive_config(cfg, data), derive_config(rgb, data)
     for each in (cfg, rgb):
-        fit_config(each, data.classes, None, set())
         # An untrained model then always returns this many masks.
         each.model.roi_heads.box_predictor.update(test_score_thresh=0.0, test_topk_per_image=20)
     rgb.model._target_ = GeneralizedRCNN
@@ -121,9 +124,7 @@ def measure(name: str, overrides: list[str]) -> None:
         ]
     with EventStorage():
         rows(f"Training step, {name}, {len(batch)}×{train_size}²", steps, repeats)
-    for model in models:
-        model.eval()
-    with torch.no_grad():
+    with torch.no_grad(), fixed_weights(nn.ModuleList(models).eval()):
         rows(f"Inference, {name}, {test_size}²", passes, repeats + 2)
 
 

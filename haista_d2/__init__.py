@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .engine.config_files import get_config
+from .engine.api import evaluate, get_config, train
 from .errors import HaistaError
 
 if TYPE_CHECKING:
     from .inference.predictor import Predictor
 
 __version__ = "0.2.0"
-__all__ = ["HaistaError", "Predictor", "get_config"]
+__all__ = ["HaistaError", "Predictor", "evaluate", "get_config", "train"]
 
 
 def __getattr__(name: str) -> Any:

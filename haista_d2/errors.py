@@ -9,7 +9,7 @@ class HaistaError(ValueError):
 
 
 class Stopped(KeyboardInterrupt):
-    """A signal ended the work at a place from which it can go on."""
+    """A signal ended the work at a point from which it can go on."""
 
     def __init__(self, signal: int) -> None:
         self.status = 128 + signal  # as a shell reports it

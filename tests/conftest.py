@@ -11,7 +11,7 @@ from helpers import save, small_file, train
 class SkipWithoutDetectron2:
     """Skips a test that imports or looks for a library of training, or its whole file if the import is at the top."""
 
-    LIBRARIES = ("detectron2", "hotcoco", "lvis", "omegaconf", "pymatting", "timm", "transformers")
+    LIBRARIES = ("detectron2", "lvis", "omegaconf", "pymatting", "timm", "transformers")
 
     @classmethod
     def find_spec(cls, name, path=None, target=None):

@@ -1,4 +1,4 @@
-"""Each object's strokes, joined into a polygon with no look at the image. Run it with --eval-only."""
+"""Each object's strokes, joined into a polygon without seeing the image. Run it with --eval-only."""
 
 from detectron2.config import LazyCall as L
 

@@ -48,11 +48,13 @@ dataloader.train = L(build_train_loader)(
         use_strokes=True,
         # How objects without strokes get them: a preset of the simulator, or None to train on stored strokes alone.
         style="train",
-        # The chance that all of an image's objects are sketched.
+        # The probability that all of an image's objects are sketched.
         sketch_all=0.5,
+        # Keep masks as crops while they are on the CPU. False gives Detectron2's own BitMasks.
+        patch_masks=True,
         **_map,
     ),
-    # The chance that another image's objects are pasted onto a sample.
+    # The probability that another image's objects are pasted onto a sample.
     copy_paste=0.0,
     # Images that show a class which is in less than this share of them are repeated. LVIS takes 0.001.
     repeat_threshold=None,
@@ -83,7 +85,6 @@ dataloader.evaluator = L(build_evaluator)(
     pick_by_strokes=False,
     # A zoom model's run, or bundled: it redraws each detection from the strokes that lie on it.
     redraw="",
-    device="${train.device}",
     # How many images to draw with their strokes and masks.
     pictures=12,
 )

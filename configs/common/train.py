@@ -10,6 +10,9 @@ train = dict(
     max_iter=None,
     epochs=26,
     default_iter=6000,
+    # A LazyCall that is given the training `records`, and returns values by their dotted keys, such as
+    # {"train.max_iter": 300}. They fill in the keys that are None.
+    derive=None,
     # Images a step over all ranks, in place of the recipe's dataloader.train.total_batch_size. The learning rate, the
     # warm-up and the number of steps follow.
     batch_size=None,
@@ -21,6 +24,8 @@ train = dict(
     device="auto",
     # Mixed precision, on GPUs and on CPUs that have bfloat16.
     amp=dict(enabled=True),
+    # Faster equals of an R-CNN's stock layers, for each kind of device. They were measured on CPUs alone.
+    accelerated=dict(cpu=["FoldedConv", "GatherPooler", "SparseRPNHead", "OwnClassMaskHead"], cuda=[]),
     # The largest norm of all gradients together, or None.
     clip_gradients=None,
     # Arguments of DistributedDataParallel.

@@ -70,10 +70,20 @@ class Matches:
 
     def weighted_aps(self, part: Slice, samples: Any, thresholds: slice = slice(None)) -> Iterator[float | None]:
         """The AP for each array of `samples`, which says how often each image counts."""
+        for aps in self._category_aps(part, samples, thresholds):
+            known = aps[~np.isnan(aps)]
+            yield float(known.mean()) if known.size else None
+
+    def category_aps(self, count: int) -> np.ndarray:
+        """The AP of each of `count` categories, or NaN where it has no objects."""
+        aps = next(self._category_aps(EVERYTHING, [None], slice(None)))
+        return np.pad(aps, (0, count - len(aps)), constant_values=np.nan)
+
+    def _category_aps(self, part: Slice, samples: Any, thresholds: slice) -> Iterator[np.ndarray]:
         bit = _bit(part)
         members = np.flatnonzero(self.member & bit)
         if not len(members):
-            yield from (None for _ in samples)
+            yield from (np.zeros(0) for _ in samples)
             return
         categories = 1 + max(self.object_category.max(), self.category.max(initial=0))
         wrong = self.wrong[thresholds] & bit != 0
@@ -98,8 +108,8 @@ class Matches:
             envelope = np.maximum.accumulate((precision - 2 * curve)[::-1])[::-1] + 2 * curve
             reached = np.searchsorted(_RECALLS, found / np.maximum(1, objects[category]), "right")
             steps = reached - np.where(first_hit == np.arange(len(hit)), 0, np.roll(reached, 1))
-            points = len(_RECALLS) * len(wrong) * np.count_nonzero(objects)
-            yield 100 * float(envelope @ steps / points) if points else None
+            sums = np.bincount(category, envelope * steps, categories)
+            yield np.where(objects > 0, 100 * sums / (len(_RECALLS) * len(wrong)), np.nan)
 
 
 def _bit(part: Slice) -> np.uint64:

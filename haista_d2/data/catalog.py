@@ -10,6 +10,7 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from ..errors import HaistaError, some
 from ..formats import masks
 from ..formats.images import read_header
+from ..formats.provenance import is_circular
 from . import register
 
 # What these modules register is a file and nothing more. Detectron2's own loaders would drop its strokes.
@@ -46,6 +47,8 @@ def registered_content(names: Sequence[str]) -> dict[str, Any]:
         for entry in record.get("annotations", []):
             shape = entry.get("segmentation", [])
             kept = {key: entry[key] for key in ("category_id", "iscrowd", "strokes", "area") if key in entry}
+            if is_circular(entry):
+                kept["mask_source"] = "model"
             kept["segmentation"] = masks.encode(shape) if isinstance(shape, np.ndarray) else shape
             annotations.append(_plain(kept) | {"id": len(annotations) + 1, "image_id": image_id})
     categories = [{"id": position, "name": name} for position, name in enumerate(classes[0])]

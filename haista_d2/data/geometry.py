@@ -53,7 +53,8 @@ class Geometry:
         return patch_outline(mask)
 
     def _window(self, points: np.ndarray) -> list[int]:
-        return np.clip([points.min(axis=0), points.max(axis=0) + 1], *self.photo_box).astype(int).ravel().tolist()
+        corners = np.clip([points.min(axis=0), points.max(axis=0) + 1], *self.photo_box)
+        return corners.astype(int).ravel().tolist()
 
     def _polygons(self, polygons: list[np.ndarray]) -> Patch:
         x0, y0, x1, y1 = self._window(np.concatenate(polygons))
@@ -70,8 +71,10 @@ class Geometry:
         window, pixels = self._window(corners), np.pad(patch.pixels, 1)
         for axis, (start, stop) in enumerate(corners.T):
             count = patch.pixels.shape[1 - axis]
-            places = (np.arange(window[axis], window[axis + 2]) + 0.5 - start) * count / (stop - start)
-            pixels = pixels.take(np.floor(places + 1e-9).astype(int) + 1, 1 - axis, mode="clip")
+            centres = np.arange(window[axis], window[axis + 2]) + 0.5
+            positions = (centres - start) * count / (stop - start)
+            sources = np.floor(positions + 1e-9).astype(int) + 1  # past the padding
+            pixels = pixels.take(sources, 1 - axis, mode="clip")
         return Patch(pixels, *window[:2])
 
     def strokes(self, strokes: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""The training loader. A sample depends on the seed and its place in the run alone, so a resumed run is exact."""
+"""The training loader. A sample depends on the seed and its position in the run alone, so a resumed run is exact."""
 
 import itertools
 import random
@@ -34,7 +34,7 @@ def build_train_loader(
 
     Args:
         total_batch_size: images a step, over all ranks.
-        copy_paste: the chance that the mapper also gets a second record, to paste objects from.
+        copy_paste: the probability that the mapper also gets a second record, to paste objects from.
         repeat_threshold: of repeat-factor sampling (Gupta et al., 2019).
         sampler: this rank's endless indices. By default, epochs shuffled by `seed`.
         start_iter: the step that the first batch is for.
@@ -55,21 +55,21 @@ def build_train_loader(
     return DataLoader(
         _Samples(dataset, mapper, copy_paste, seed),
         batch_size=batch_size,
-        sampler=_Places(sampler, start_iter * batch_size),
+        sampler=_Positions(sampler, start_iter * batch_size),
         num_workers=num_workers,
         collate_fn=list,
     )
 
 
-class _Places:
-    """Pairs each of this rank's indices with its place among the samples of all ranks."""
+class _Positions:
+    """Pairs each of this rank's indices with its position among the samples of all ranks."""
 
     def __init__(self, sampler: Iterable[int], skip: int) -> None:
         self.sampler, self.skip = sampler, skip
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
-        places = itertools.count(comm.get_rank(), comm.get_world_size())
-        return itertools.islice(zip(places, self.sampler, strict=False), self.skip, None)
+        positions = itertools.count(comm.get_rank(), comm.get_world_size())
+        return itertools.islice(zip(positions, self.sampler, strict=False), self.skip, None)
 
 
 class _Samples(Dataset):
@@ -78,10 +78,10 @@ class _Samples(Dataset):
         self.mapper, self.copy_paste, self.seed = mapper, copy_paste, seed
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Any]:
-        place, index = key
+        position, index = key
         # Detectron2's augmentations draw from the global generators.
-        np.random.seed([self.seed, place])
-        random.seed(f"{self.seed} {place}")
+        np.random.seed([self.seed, position])
+        random.seed(f"{self.seed} {position}")
         for _ in range(_ATTEMPTS):
             donors = [self.records[self._any_index()]] if random.random() < self.copy_paste else []
             if (sample := self.mapper(self.records[int(index)], *donors)) is not None:

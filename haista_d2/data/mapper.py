@@ -8,12 +8,15 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.data import DatasetMapper
 from detectron2.data import transforms as T
-from detectron2.structures import Instances
+from detectron2.structures import BitMasks, Instances
 from omegaconf import ListConfig
 
 from ..errors import HaistaError
 from ..formats import masks, read_image
+from ..formats.provenance import is_circular
 from ..formats.psob import Entry, Id, get_strokes
 from ..formats.sketch import can_sketch, simulate_annotation
 from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, simulate_strokes
@@ -43,11 +46,15 @@ class PSOBMapper:
         style: a preset's name or a Style, for objects without strokes. None simulates nothing.
         stroke_width: in pixels of the model's input.
         background: the map off the strokes: constant, zeros or random.
-        sketch_all: the chance that training sketches all of an image's objects. Otherwise their number is
+        sketch_all: the probability that training sketches all of an image's objects. Otherwise their number is
             log-uniform, so that a single sketch is common. Objects with stored strokes are picked first.
         blank: leave the strokes off the map, as a control.
+        patch_masks: keep training masks as crops (PatchMasks), which is faster on a CPU.
+
+    `PSOBMapper(cfg, is_train)` takes the augmentations and the image format from a yacs config, as DatasetMapper does.
     """
 
+    @configurable
     def __init__(
         self,
         is_train: bool,
@@ -60,6 +67,7 @@ class PSOBMapper:
         background: str = "constant",
         sketch_all: float = 0.5,
         blank: bool = False,
+        patch_masks: bool = True,
     ) -> None:
         require_choice("image_format", image_format, ["RGB", "BGR"])
         require_choice("background", background, list(BACKGROUNDS))
@@ -67,11 +75,18 @@ class PSOBMapper:
             require_choice("style", style, list(PRESETS))
         if stroke_width <= 0:
             raise HaistaError(f"PSOBMapper: stroke_width is {stroke_width}; give 1 pixel or more")
-        self.is_train, self.augmentations = is_train, T.AugmentationList(list(map(_with_plain_lists, augmentations)))
+        self.is_train = is_train
+        self.augmentations = T.AugmentationList([_with_plain_lists(step) for step in augmentations])
         self.image_format, self.use_strokes = image_format, use_strokes
         self.style = PRESETS[style] if isinstance(style, str) else style
         self.stroke_width, self.background = stroke_width, background
-        self.sketch_all, self.blank = sketch_all, blank
+        self.sketch_all, self.blank, self.patch_masks = sketch_all, blank, patch_masks
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
+        stock = DatasetMapper.from_config(cfg, is_train)
+        arguments = {name: stock[name] for name in ("is_train", "augmentations", "image_format")}
+        return arguments | {"style": "train" if is_train else "test"}
 
     def __call__(self, record: Record, donor: Record | None = None) -> dict[str, Any]:
         """In training, objects of `donor` are pasted onto the image."""
@@ -86,13 +101,15 @@ class PSOBMapper:
         if donor is not None:
             scene = copy_paste(scene, self._scene(donor, rng, donates=True))
         targets = [target for target in scene.targets if target.strokes or not self.use_strokes]
-        tensor = self._tensor(scene.image, [stroke for target in targets for stroke in target.strokes], rng)
-        return result | {"image": tensor, "instances": _instances(targets, scene.image.shape[:2])}
+        strokes = [stroke for target in targets for stroke in target.strokes]
+        tensor = self._tensor(scene.image, strokes, rng)
+        return result | {"image": tensor, "instances": _instances(targets, scene.image.shape[:2], self.patch_masks)}
 
     def evaluation_input(self, image: np.ndarray, sketches: Sequence[Sequence[np.ndarray]]) -> dict[str, Any]:
         """The model's input for an H×W×3 uint8 RGB image, and the strokes of each sketched object."""
         resized, geometry = self._augment(image)
-        tensor = self._tensor(resized, geometry.strokes([stroke for sketch in sketches for stroke in sketch]), None)
+        strokes = geometry.strokes([stroke for sketch in sketches for stroke in sketch])
+        tensor = self._tensor(resized, strokes, None)
         return {"height": image.shape[0], "width": image.shape[1], "image": tensor, "strokes": sketches}
 
     def _augment(self, image: np.ndarray) -> tuple[np.ndarray, Geometry]:
@@ -115,7 +132,9 @@ class PSOBMapper:
 
         shown = list(itertools.islice(self._shown(objects, geometry), wanted))
         if donates and shown:
-            shown = [shown[index] for index in rng.permutation(len(shown))[: rng.integers(len(shown)) + 1]]
+            order = rng.permutation(len(shown))
+            count = rng.integers(len(shown)) + 1
+            shown = [shown[index] for index in order[:count]]
         targets = []
         for entry, target in shown:
             if self.use_strokes and self.style and not target.strokes:
@@ -150,13 +169,18 @@ def read_record_image(record: Record) -> np.ndarray:
 
 
 def evaluation_sketches(record: Record, size: tuple[int, int], style: Style | None) -> dict[Id, list[np.ndarray]]:
-    """The strokes of each sketched object, by its id. They are simulated only if the whole file has none."""
+    """The strokes of each sketched object, by its id. They are simulated only if the whole file has none.
+
+    An object whose mask was made from its strokes is not scored, so it counts as unsketched.
+    """
     objects = [{"id": position} | entry for position, entry in enumerate(record.get("annotations", []))]
     if style and not record.get("file_has_strokes") and not any(map(stroke_entries, objects)):
         objects = [
             entry | {"strokes": simulate_annotation(entry, size, style, EVALUATION_SEED)}
             for entry in filter(can_sketch, objects)
         ]
+    else:
+        objects = [entry for entry in objects if not is_circular(entry)]
     return {entry["id"]: strokes for entry in objects if (strokes := get_strokes(entry))}
 
 
@@ -166,10 +190,12 @@ def _with_plain_lists(step: T.Augmentation | T.Transform) -> T.Augmentation | T.
     return step
 
 
-def _instances(targets: list[Target], size: tuple[int, int]) -> Instances:
+def _instances(targets: list[Target], size: tuple[int, int], patch_masks: bool) -> Instances:
     bitmasks = PatchMasks.of([target.mask for target in targets], size)
     labels = torch.tensor([target.label for target in targets], dtype=torch.int64)
-    return Instances(size, gt_masks=bitmasks, gt_boxes=bitmasks.get_bounding_boxes(), gt_classes=labels)
+    boxes = bitmasks.get_bounding_boxes()
+    gt_masks = bitmasks if patch_masks else BitMasks(bitmasks.tensor)
+    return Instances(size, gt_masks=gt_masks, gt_boxes=boxes, gt_classes=labels)
 
 
 def require_choice(name: str, value: str, choices: list[str]) -> None:

@@ -30,5 +30,6 @@ def _applied(transform: T.Transform, image: np.ndarray) -> np.ndarray:
         if size[0] >= image.shape[0] and size[1] >= image.shape[1]:
             return cv2.resize(image, size[::-1], interpolation=cv2.INTER_LINEAR)
         batch = torch.from_numpy(np.require(image, requirements=["C", "W"]))[None].permute(0, 3, 1, 2)
-        return functional.interpolate(batch, size, mode="bilinear", antialias=True)[0].permute(1, 2, 0).numpy()
+        resized = functional.interpolate(batch, size, mode="bilinear", antialias=True)
+        return resized[0].permute(1, 2, 0).numpy()
     return transform.apply_image(image)

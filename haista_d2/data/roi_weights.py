@@ -16,14 +16,22 @@ def axis_weights(
     Returns:
         Each bin's first cell, R×bins, and the R×bins×K weights of the cells from there on. Those past the end are 0.
     """
-    width, length = ((stop - start) / bins)[:, None, None], length[:, None, None]
-    count = torch.full_like(width, samples) if samples else width.ceil()
+    bin_width = ((stop - start) / bins)[:, None, None]
+    length = length[:, None, None]
+    count = torch.full_like(bin_width, samples) if samples else bin_width.ceil()
     steps = torch.arange(max(1, int(count.max())), device=start.device)
-    inner = (steps.minimum(count - 1) + 0.5) * width / count.clamp(min=1)
-    at = start[:, None, None] - 0.5 + torch.arange(bins, device=start.device)[:, None] * width + inner
-    share = ((steps < count) & (at >= -1) & (at <= length)) / count.clamp(min=1)
-    at = at.clamp(min=0).minimum(length - 1)
-    cell = at.long()
-    upper, place = share * (at - cell), cell - cell[..., :1]
-    weights = at.new_zeros(len(at), bins, int(place.max()) + 2)
-    return cell[..., 0], weights.scatter_add_(2, place, share - upper).scatter_add_(2, place + 1, upper)
+    within_bin = (steps.minimum(count - 1) + 0.5) * bin_width / count.clamp(min=1)
+    bin_starts = start[:, None, None] - 0.5 + torch.arange(bins, device=start.device)[:, None] * bin_width
+    position = bin_starts + within_bin
+    is_sampled = (steps < count) & (position >= -1) & (position <= length)
+    share = is_sampled / count.clamp(min=1)
+
+    # Each sample is split between the two cells around it.
+    position = position.clamp(min=0).minimum(length - 1)
+    cell = position.long()
+    upper_share = share * (position - cell)
+    offset = cell - cell[..., :1]
+    weights = position.new_zeros(len(position), bins, int(offset.max()) + 2)
+    weights.scatter_add_(2, offset, share - upper_share)
+    weights.scatter_add_(2, offset + 1, upper_share)
+    return cell[..., 0], weights

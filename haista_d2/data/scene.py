@@ -19,10 +19,12 @@ class Scene:
 def copy_paste(scene: Scene, donor: Scene) -> Scene:
     """Pastes the donor's targets onto the scene, where they lie in the donor."""
     size = scene.image.shape[:2]
-    image, cover, pasted = scene.image.copy(), Patch(np.zeros(size, bool)), []
+    image, pasted = scene.image.copy(), []
+    cover = Patch(np.zeros(size, bool))
     for target in donor.targets:
         if box := shared_box(target.mask.box, cover.box):
-            mask, window = Patch(target.mask.within(box), *box[:2]), np.s_[box[1] : box[3], box[0] : box[2]]
+            mask = Patch(target.mask.within(box), *box[:2])
+            window = np.s_[box[1] : box[3], box[0] : box[2]]
             cv2.copyTo(donor.image[window], mask.pixels.view(np.uint8), image[window])
             cover.pixels[window] |= mask.pixels
             pasted.append(Target(mask, target.label, target.strokes))

@@ -2,13 +2,14 @@
 
 import inspect
 import re
-from pathlib import Path
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import HaistaError, nearest
 from ..modeling.targets import find_target
-from .overrides import leaves
+from .nodes import leaves
+from .origin import chosen_keys, config_file
 
 # Whole numbers, and the least that each may be.
 _LEAST = {
@@ -26,8 +27,9 @@ _LEAST = {
     "dataloader.train.total_batch_size": 1,
     "dataloader.train.num_workers": 0,
 }
+_BACKBONE_INPUT = {"data.train_size", "data.test_size", "data.test_max_size", "data.background"}
 _OPTIONAL = ("train.max_iter", "train.batch_size", "train.pass_size")
-_CHANCES = (
+_PROBABILITIES = (
     "dataloader.train.repeat_threshold",
     "dataloader.train.copy_paste",
     *(f"dataloader.train.mapper.{key}" for key in ("sketch_all", "stored", "unusual")),
@@ -36,27 +38,31 @@ _CHANCES = (
 )
 
 
-def check_config(name: str | Path, cfg: DictConfig, options: dict[str, DictConfig]) -> None:
+def check_config(cfg: DictConfig, options: dict[str, dict[str, Any]]) -> None:
     """`options` holds the defaults of the sections that the engine reads."""
+    name = config_file(cfg)
     _check_options(name, cfg, options)
     _check_arguments(name, cfg)
     for key, least in _LEAST.items():
         value = OmegaConf.select(cfg, key, default=least)
-        if not (isinstance(value, int) and value >= least) and not (value is None and key in _OPTIONAL):
+        is_unset = value is None and key in _OPTIONAL
+        if not is_unset and not (isinstance(value, int) and value >= least):
             raise HaistaError(f"{key} is {value!r}; give a whole number, {least} or more")
-    for key in _CHANCES:
+    for key in _PROBABILITIES:
         if not 0 <= (value := OmegaConf.select(cfg, key) or 0) <= 1:
-            raise HaistaError(f"{key} is {value!r}; give a chance from 0 to 1")
+            raise HaistaError(f"{key} is {value!r}; give a probability from 0 to 1")
     if cfg.train.epochs is not None and not (isinstance(cfg.train.epochs, int | float) and cfg.train.epochs > 0):
         raise HaistaError(f"train.epochs is {cfg.train.epochs!r}; give a number above 0")
     if not cfg.train.output_dir:
         raise HaistaError("train.output_dir is empty; name a folder for the run")
+    if "backbone" not in cfg.model and (unread := sorted(chosen_keys(cfg) & _BACKBONE_INPUT)):
+        raise HaistaError(f"{unread[0]}: only a Mask R-CNN reads this; this model has its input size under model.*")
 
 
-def _check_options(name: str | Path, cfg: DictConfig, options: dict[str, DictConfig]) -> None:
+def _check_options(name: str, cfg: DictConfig, options: dict[str, dict[str, Any]]) -> None:
     """A config may add a key of its own to these sections, if another key refers to it."""
     references = "".join(value for _, value in leaves(cfg) if isinstance(value, str) and "${" in value)
-    nested = {f"train.{name}": options["train"][name] for name in ("amp", "checkpointer")}
+    nested = {f"train.{name}": options["train"][name] for name in ("accelerated", "amp", "checkpointer")}
     for section, defaults in (options | nested).items():
         for key in map(str, OmegaConf.select(cfg, section) or ()):
             if key not in defaults and not re.search(rf"[{{:]{section}\.{re.escape(key)}\b", references):
@@ -64,7 +70,7 @@ def _check_options(name: str | Path, cfg: DictConfig, options: dict[str, DictCon
                 raise HaistaError(f"{name}: nothing reads {section}.{key}; did you mean {section}.{meant}?")
 
 
-def _check_arguments(name: str | Path, cfg: DictConfig) -> None:
+def _check_arguments(name: str, cfg: DictConfig) -> None:
     for path, node in leaves(cfg, branches=True):
         if not isinstance(node, dict) or not (target := node.get("_target_")):
             continue

@@ -1,24 +1,29 @@
-"""Loads a config with its overrides, and writes it out again."""
+"""Loads a config with its overrides, and makes it ready for a run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-from detectron2.config import instantiate
-from detectron2.utils.registry import _convert_target_to_string
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from ..errors import HaistaError
-from ..inference.checkpoints import checkpoints_in
-from ..modeling.targets import find_target
 from .checks import check_config
-from .config_files import CONFIGS, find_config, get_config
-from .overrides import apply_overrides, leaves, literal
+from .config_files import CONFIGS, find_config, read_config
+from .nodes import ORIGIN, leaves, plain_config, updated
+from .origin import chosen_keys, config_file, origin
+from .overrides import apply_overrides
+from .paths import absolute_paths, relocated_paths
 from .trust import require_harmless
 
 _SECTIONS = ("data", "train", "model", "dataloader", "optimizer", "lr_multiplier")
-_SIZE_KEYS = {
+# What stored runs call by a name that it no longer has.
+MOVED_TARGETS = {
+    "haista_d2.data.ZoomMapper": "haista_d2.modeling.ZoomMapper",
+    "haista_d2.data.object_records": "haista_d2.modeling.object_records",
+}
+# What the number of steps in an epoch depends on.
+_EPOCH_KEYS = {
     "data.train_json",
     "dataloader.train.dataset.names",
     "dataloader.train.total_batch_size",
@@ -26,73 +31,79 @@ _SIZE_KEYS = {
 }
 
 
-def load_config(name: str | Path, overrides: Sequence[str] = (), trusted: bool = False) -> tuple[DictConfig, set[str]]:
-    """The config, and the keys that were overridden. A Python config is code, and always trusted."""
-    cfg, path = get_config(name), find_config(name)
-    if path.suffix != ".py" and not trusted:
+def load_config(name: str | Path, overrides: Sequence[str] = (), trusted: bool = False) -> DictConfig:
+    path = find_config(name)
+    cfg = read_config(path) if path.suffix == ".py" else read_stored_config(path, trusted)
+    if not _missing_sections(cfg):
+        cfg = _with_defaults(cfg)
+    elif overrides:
+        _require_sections(cfg, name)
+    else:
+        return cfg  # a piece of a config, such as common/model
+    chosen = apply_overrides(cfg, [overrides] if isinstance(overrides, str) else overrides)
+    cfg = _settled(cfg, name, chosen)
+    if overrides:
+        check_config(cfg, _defaults())
+    return cfg
+
+
+def read_stored_config(path: Path, trusted: bool = False) -> DictConfig:
+    """A YAML config of this or an earlier version, with today's names and paths."""
+    cfg = read_config(path)
+    targets = {key: value for key, value in leaves(cfg) if key.endswith("_target_")}
+    cfg = updated(cfg, {key: MOVED_TARGETS[name] for key, name in targets.items() if name in MOVED_TARGETS})
+    if not trusted:
         require_harmless(path, cfg)
-    if missing := [section for section in _SECTIONS if section not in cfg]:
+    return updated(cfg, relocated_paths(cfg, path.parent)) if path.name == "config.yaml" else cfg
+
+
+def prepare_config(cfg: DictConfig) -> DictConfig:
+    """A checked copy with every option and absolute paths, whether or not it was edited since `get_config`."""
+    if not isinstance(cfg, DictConfig):
+        raise HaistaError(f"the config is a {type(cfg).__name__}; give a LazyConfig, such as get_config(NAME) returns")
+    file, chosen = config_file(cfg), chosen_keys(cfg)
+    _require_sections(cfg, file)
+    cfg = _with_defaults(cfg)
+    cfg = _settled(updated(cfg, absolute_paths(cfg)), file, chosen)
+    check_config(cfg, _defaults())
+    return cfg
+
+
+def _settled(cfg: DictConfig, file: str | Path, chosen: Collection[str]) -> DictConfig:
+    """With the run's length as the caller chose it, and a record of what they chose."""
+    if "train.max_iter" in chosen and cfg.train.max_iter:
+        if "train.epochs" in chosen and cfg.train.epochs:
+            raise HaistaError("train.epochs and train.max_iter both set the run's length; give one of them")
+    elif cfg.train.epochs is not None:
+        # A run's config.yaml holds the max_iter that was worked out from its epochs, data and batch size.
+        outdated = Path(file).suffix in (".yaml", ".yml") and _EPOCH_KEYS.intersection(chosen)
+        if outdated or "train.epochs" in chosen:
+            cfg = updated(cfg, {"train.max_iter": None})
+    return updated(cfg, {ORIGIN: origin(cfg, file, chosen)})
+
+
+def _missing_sections(cfg: DictConfig) -> list[str]:
+    return [section for section in _SECTIONS if section not in cfg]
+
+
+def _require_sections(cfg: DictConfig, name: str | Path) -> None:
+    if missing := _missing_sections(cfg):
         raise HaistaError(
             f"{name}: defines no {', '.join(missing)}; start from a packaged LazyConfig (yacs configs do not work)"
         )
-    options = {section: get_config(CONFIGS / "common" / f"{section}.py")[section] for section in ("data", "train")}
-    for section, defaults in options.items():
-        cfg[section].update({key: value for key, value in defaults.items() if key not in cfg[section]})
-    overridden = apply_overrides(cfg, overrides)
-    if {"train.epochs", "train.max_iter"} <= overridden and cfg.train.epochs and cfg.train.max_iter:
-        raise HaistaError("train.epochs and train.max_iter both set the run's length; give one of them")
-    # A run's config.yaml holds the max_iter that was worked out from its epochs, data and batch size.
-    resized = path.suffix != ".py" and overridden & _SIZE_KEYS and "train.max_iter" not in overridden
-    if cfg.train.epochs is not None and ("train.epochs" in overridden or resized):
-        cfg.train.max_iter = None
-    if path.name == "config.yaml" and "train.output_dir" not in overridden and checkpoints_in(path.parent):
-        # The run may have been moved or copied since.
-        cfg.train.output_dir = literal(str(path.parent))
-    check_config(name, cfg, options)
-    return cfg, overridden
 
 
-def instantiate_with(node: DictConfig, **given: Any) -> Any:
-    """Detectron2's `instantiate`, with arguments that exist already and do not belong in the config."""
-    arguments = {str(key): instantiate(node[key]) for key in node if key not in given} | given
-    target = find_target(arguments.pop("_target_"))
-    return target(**arguments)
+@cache
+def _defaults() -> dict[str, dict[str, Any]]:
+    """The options of the sections that the engine reads."""
+    return {name: plain_config(read_config(CONFIGS / "common" / f"{name}.py"))[name] for name in ("data", "train")}
 
 
-def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
-    """The dotted keys whose values differ, each with a phrase that says how."""
-    old, new = dict(leaves(before)), dict(leaves(now))
-    return {key: f"{key} ({old.get(key)!r} to {new.get(key)!r})" for key in old | new if old.get(key) != new.get(key)}
-
-
-def set_everywhere(node: DictConfig, name: str, old: Any, new: Any) -> None:
-    """Replaces a value wherever a key of that name holds it."""
-    for key, value in list(leaves(node)):
-        if key.rpartition(".")[2] == name and value == old:
-            OmegaConf.update(node, key, new)
-
-
-def plain_config(cfg: DictConfig) -> dict[str, Any]:
-    """The config as plain data. References between keys stay, so that an override still reaches all of them."""
-
-    def plain(key: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: plain(f"{key}.{name}", item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(f"{key}.{index}", item) for index, item in enumerate(value)]
-        if isinstance(value, str | int | float | None):
-            return value
-        if isinstance(value, Path):
-            return str(value)
-        if key.endswith("_target_") and "<" not in value.__qualname__ and value.__module__ not in (None, "builtins"):
-            return _convert_target_to_string(value)
-        raise HaistaError(
-            f"{key[1:]}: {value!r} cannot be saved in config.yaml; use LazyCall on something that can be imported"
-        )
-
-    return plain("", OmegaConf.to_container(cfg))
-
-
-def config_yaml(cfg: DictConfig) -> str:
-    # Unsorted, because the order in which parts are built decides their random weights.
-    return yaml.safe_dump(plain_config(cfg), sort_keys=False, default_flow_style=None, width=120)
+def _with_defaults(cfg: DictConfig) -> DictConfig:
+    missing = {
+        f"{section}.{key}": value
+        for section, options in _defaults().items()
+        for key, value in options.items()
+        if key not in cfg[section].keys()  # noqa: SIM118 (`in` alone would resolve references.)
+    }
+    return updated(cfg, missing)

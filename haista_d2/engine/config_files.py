@@ -44,8 +44,8 @@ def find_config(name: str | Path) -> Path:
     )
 
 
-def get_config(name: str | Path) -> DictConfig:
-    """Loads a LazyConfig. Needs Detectron2."""
+def read_config(name: str | Path) -> DictConfig:
+    """A LazyConfig exactly as its file has it. Needs Detectron2."""
     import yaml
     from detectron2.config import LazyConfig
     from detectron2.utils.file_io import PathManager
@@ -63,8 +63,8 @@ def get_config(name: str | Path) -> DictConfig:
         raise
     except Exception as error:  # A Python config can raise any.
         lines = [one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == str(path)]
-        place = f"{path}, line {lines[-1]}" if lines else path
-        raise HaistaError(f"{place}: {type(error).__name__}: {' '.join(str(error).split())}") from error
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise HaistaError(f"{where}: {type(error).__name__}: {' '.join(str(error).split())}") from error
 
 
 def split_override(override: str) -> tuple[str, str]:

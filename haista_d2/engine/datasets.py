@@ -1,10 +1,9 @@
-"""Opens the data that a config names, and fills in what follows from it."""
+"""Opens the data that a config names."""
 
 import gc
 import hashlib
 import io
 import logging
-import math
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,20 +11,19 @@ from pathlib import Path
 from detectron2.config import instantiate
 from detectron2.data import DatasetCatalog, MetadataCatalog, get_detection_dataset_dicts
 from detectron2.utils import comm
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from tqdm import tqdm
 
 from ..data.catalog import registered_content, registered_file
 from ..data.register import Record, register_psob_instances
 from ..errors import HaistaError
-from ..evaluation.evaluators import EVALUATORS
+from ..evaluation.circular import require_scorable
 from ..formats import write_psob
 from ..formats.classes import Classes
 from ..formats.images import read_header, require_size
 from ..modeling.targets import find_target
-from .config import instantiate_with
-from .overrides import literal
-from .scaling import batch_size, growth
+from .nodes import instantiate_with, literal, updated
+from .ranks import waiting_for_all
 
 logger = logging.getLogger(__name__)
 
@@ -35,88 +33,104 @@ _LOADERS = {"train": "train", "val": "test"}
 @dataclass
 class Data:
     classes: Classes
-    train: list[Record] | None
-    val: list[Record] | None
+    train: list[Record] | None = None
+    val: list[Record] | None = None
+    train_checksum: str | None = None  # of the training file
+    rules: str | None = None  # of the validation file: coco or lvis
+
+
+def with_registered_files(cfg: DictConfig, train: bool = True) -> DictConfig:
+    """The config with files in place of names from DatasetCatalog, so that it runs without the code behind those."""
+    for split in _splits(train):
+        names_key = f"dataloader.{_LOADERS[split]}.dataset.names"
+        names, own_name = OmegaConf.select(cfg, names_key), f"haista_{split}"
+        if names == own_name:
+            continue
+        if cfg.data[f"{split}_json"]:
+            raise HaistaError(
+                f"data.{split}_json and {names_key} are both set; "
+                f"to use the name, add data.{split}_json= with nothing after it"
+            )
+        names = [names] if isinstance(names, str) else list(names)
+        json_file, images = registered_file(names) or _save_registered(names, Path(cfg.train.output_dir))
+        paths = {f"data.{split}_json": json_file, f"data.{split}_images": images}
+        cfg = updated(cfg, {key: literal(Path(path).absolute()) for key, path in paths.items()} | {names_key: own_name})
+    return cfg
 
 
 def open_data(cfg: DictConfig, classes: Classes | None = None, train: bool = True, afresh: bool = False) -> Data:
-    """Registers and loads the data. The classes are those given, or the training file's, or the validation file's.
+    """Registers and loads the files. The classes are those given, or the training file's, or the validation file's.
 
     With `afresh`, generated data replaces an earlier run's.
     """
-    splits = ["train", "val"] if train else ["val"]
-    for split in splits:
-        _adopt_registered(cfg, split)
-    files = {split: (cfg.data[f"{split}_json"], cfg.data[f"{split}_images"]) for split in splits}
-    if cfg.data.generate and not cfg.data.train_json and (train or not cfg.data.val_json):
-        folder = Path(cfg.train.output_dir, "generated_data")
+    files = _files(cfg, train, afresh)
+    if train and not files["val"][0]:
+        logger.warning("data.val_json is not set, so this run will not be evaluated")
+        del files["val"]
+    records = {}
+    with waiting_for_all():
+        for split, (json_file, images) in files.items():
+            records[split] = _load(cfg, split, json_file, images, classes)
+            classes = MetadataCatalog.get(f"haista_{split}").classes
+    assert classes
+    data = Data(classes, records.get("train"), records.get("val"))
+    if train:
+        _log_training_strokes(cfg)
+        with Path(files["train"][0]).open("rb") as file:
+            data.train_checksum = _checksum(file)
+    if data.val is not None:
+        data.rules = MetadataCatalog.get("haista_val").evaluator_type
+        if scores_with_strokes(cfg):
+            require_scorable(files["val"][0], (entry for record in data.val for entry in record["annotations"]))
+        _log_validation_strokes(cfg)
+    return data
+
+
+def scores_with_strokes(cfg: DictConfig) -> bool:
+    """Whether the validation strokes reach the model, or a control after it."""
+    mapper = cfg.dataloader.test.mapper
+    controls = [OmegaConf.select(cfg, f"dataloader.evaluator.{name}") for name in ("pick_by_strokes", "redraw")]
+    return bool(mapper.get("use_strokes", "style" in mapper)) or any(controls)
+
+
+def _splits(train: bool) -> list[str]:
+    return ["train", "val"] if train else ["val"]
+
+
+def _save_registered(names: list[str], folder: Path) -> tuple[str, str]:
+    with waiting_for_all():
+        content = registered_content(names)
+        # Named after its content, so that it can replace no other file.
+        digest = _checksum(io.BytesIO(repr(content).encode()))
+        path = folder / f"registered_{digest}.json"
+        if comm.is_main_process():
+            write_psob(path, content)
+    return str(path), "/"
+
+
+def _files(cfg: DictConfig, train: bool, afresh: bool) -> dict[str, tuple[str, str]]:
+    """Each split's annotation file and image folder. The config's `data.generate` makes those that it does not name."""
+    files = {split: (cfg.data[f"{split}_json"], cfg.data[f"{split}_images"]) for split in _splits(train)}
+    lacks_data = not cfg.data.train_json and (train or not cfg.data.val_json)
+    if not (cfg.data.generate and lacks_data):
+        return files
+    folder = Path(cfg.train.output_dir, "generated_data")
+    with waiting_for_all():
         if comm.is_main_process():
             if afresh and folder.exists():
                 shutil.rmtree(folder)
             instantiate_with(cfg.data.generate, folder=folder)
-        comm.synchronize()
-        for split in splits:
-            if not files[split][0] and (folder / f"{split}.json").is_file():
-                files[split] = str(folder / f"{split}.json"), str(folder / "images")
-    if train and not files["val"][0]:
-        logger.warning("data.val_json is not set, so this run will not be evaluated")
-        splits.remove("val")
-
-    records = {}
-    for split in splits:
-        records[split] = _load(cfg, split, *files[split], classes)
-        classes = MetadataCatalog.get(f"haista_{split}").classes
-    if train:
-        if "style" in cfg.dataloader.train.mapper:
-            _log_training_strokes(cfg)
-        with Path(files["train"][0]).open("rb") as file:
-            cfg.checksums = {"train_json": _checksum(file)}
-        if cfg.train.max_iter is None and cfg.train.epochs is None:
-            cfg.train.max_iter = math.ceil(cfg.train.default_iter / growth(cfg))
-        elif cfg.train.max_iter is None:
-            samples = cfg.train.epochs * len(records["train"])
-            cfg.train.max_iter = math.ceil(samples / batch_size(cfg))
-        else:
-            cfg.train.epochs = None
-    if "val" in records:
-        evaluator = EVALUATORS[MetadataCatalog.get("haista_val").evaluator_type]
-        cfg.benchmark = {"score_threshold": evaluator.score_threshold, "max_detections": evaluator.max_detections}
-        simulated = f"all simulated, with a fixed seed (style: {cfg.dataloader.test.mapper.get('style')})"
-        if "style" in cfg.dataloader.test.mapper:
-            logger.info(f"Validation strokes: {_stored_strokes('val') or simulated}")
-    assert classes
-    return Data(classes, records.get("train"), records.get("val"))
-
-
-def _adopt_registered(cfg: DictConfig, split: str) -> None:
-    """Turns names from DatasetCatalog into files, so that config.yaml runs without the code that registered them."""
-    dataset, default = cfg.dataloader[_LOADERS[split]].dataset, f"haista_{split}"
-    if dataset.names == default:
-        return
-    if cfg.data[f"{split}_json"]:
-        raise HaistaError(
-            f"data.{split}_json and dataloader.{_LOADERS[split]}.dataset.names are both set; "
-            f"to use the name, add data.{split}_json= with nothing after it"
-        )
-    names = [dataset.names] if isinstance(dataset.names, str) else list(dataset.names)
-    if not (paths := registered_file(names)):
-        # Named after its content, so that it can replace no other file.
-        content = registered_content(names)
-        digest = _checksum(io.BytesIO(repr(content).encode()))
-        paths = str(Path(cfg.train.output_dir, f"registered_{digest}.json")), "/"
-        if comm.is_main_process():
-            write_psob(paths[0], content)
-        comm.synchronize()
-    cfg.data[f"{split}_json"], cfg.data[f"{split}_images"] = map(literal, paths)
-    dataset.names = default
+    for split, (named, _) in files.items():
+        if not named and (generated := folder / f"{split}.json").is_file():
+            files[split] = str(generated), str(folder / "images")
+    return files
 
 
 def _load(cfg: DictConfig, split: str, json_file: str, images: str, classes: Classes | None) -> list[Record]:
     if not json_file or not images:
         raise HaistaError(f"no {split} data; set data.{split}_json=FILE.json and data.{split}_images=FOLDER")
     if not Path(json_file).exists():
-        start = "" if Path(json_file).is_absolute() else f" in {Path.cwd()}"
-        raise HaistaError(f"data.{split}_json: there is no {json_file}{start}; start where the run did, or set it anew")
+        raise HaistaError(f"data.{split}_json: there is no {json_file}; set it to where the file is now")
     name = f"haista_{split}"
     for catalog in (DatasetCatalog, MetadataCatalog):
         if name in catalog:
@@ -135,7 +149,8 @@ def _load(cfg: DictConfig, split: str, json_file: str, images: str, classes: Cla
         gc.enable()
     # Now, and not hours into the run.
     for record in tqdm(records, f"Checking {split} images", delay=2, disable=not comm.is_main_process()):
-        require_size(record["file_name"], read_header(record["file_name"])[0], (record["height"], record["width"]))
+        size = read_header(record["file_name"])[0]
+        require_size(record["file_name"], size, (record["height"], record["width"]))
     return records
 
 
@@ -149,8 +164,17 @@ def _stored_strokes(split: str) -> str:
     return "; ".join(f"{kind} on {counts[source]} objects" for source, kind in kinds.items() if counts[source])
 
 
+def _log_validation_strokes(cfg: DictConfig) -> None:
+    mapper = cfg.dataloader.test.mapper
+    if "style" in mapper:
+        simulated = f"all simulated, with a fixed seed (style: {mapper.style})"
+        logger.info(f"Validation strokes: {_stored_strokes('val') or simulated}")
+
+
 def _log_training_strokes(cfg: DictConfig) -> None:
     mapper = cfg.dataloader.train.mapper
+    if "style" not in mapper:
+        return
     if not mapper.get("use_strokes", True):
         logger.info("Training strokes: none; this model sees colours alone, and all objects are targets")
         return

@@ -1,56 +1,45 @@
 """Starts one process for each GPU, or that many on the CPU."""
 
-import logging
 import multiprocessing
 import os
-import re
 import socket
 import sys
-import warnings
 from argparse import Namespace
-from pathlib import Path
 
-import detectron2
 import torch
 from detectron2 import engine
-from detectron2.utils import comm
+from omegaconf import DictConfig
 
 from ..errors import HaistaError, Stopped, exit_status
 from ..inference.devices import choose_device
-from . import jobs
-from .config import load_config
-from .log import logging_to
+from .api import evaluate, get_config, train
+from .config import prepare_config
+from .running import relayed_errors
 from .stopping import SIGNALS, handled
-
-logger = logging.getLogger(__name__)
 
 
 def launch(args: Namespace) -> None:
     """Runs what Detectron2's flags ask for."""
     try:
-        _launch(args)
+        with relayed_errors():
+            _launch(args)
     except torch.multiprocessing.ProcessExitedException as error:
-        if (number := error.exit_code - 128 if error.exit_code > 0 else -error.exit_code) in SIGNALS:
+        number = error.exit_code - 128 if error.exit_code > 0 else -error.exit_code
+        if number in SIGNALS:
             raise Stopped(number) from None
         raise HaistaError(f"{error}, so the others were stopped; --resume continues") from None
-    except (HaistaError, RuntimeError, torch.multiprocessing.ProcessRaisedException) as error:
-        # From a loader's worker or another rank, the message arrives at the end of that process's traceback.
-        if relayed := re.findall(r"(?:HaistaError|OSError): (.*)", str(error)):
-            raise HaistaError(relayed[-1]) from None
-        if re.search("gloo.*(Connection (closed|reset)|Broken pipe)", str(error)):
-            raise HaistaError("another rank has ended; see its own message, and --resume") from None
-        raise
 
 
 def _launch(args: Namespace) -> None:
-    ranks, by_torchrun = args.num_gpus * args.num_machines, torch.distributed.is_torchelastic_launched()
+    ranks = args.num_gpus * args.num_machines
+    by_torchrun = torch.distributed.is_torchelastic_launched()
     if by_torchrun and ranks > 1:
         raise HaistaError("torchrun starts the ranks itself; drop --num-gpus and --num-machines")
     if ranks <= 1 and not by_torchrun:
         _run(args)
         return
     # Each process loads the config itself, since a config can register data sets.
-    device = choose_device(load_config(args.config_file, args.opts, args.trust_config)[0].train.device)
+    device = choose_device(prepare_config(_config(args)).train.device)
     if by_torchrun:
         if device.type == "cuda":
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
@@ -77,7 +66,8 @@ def _pass_on(number: int, frame: object) -> None:
 
 
 def _run_on_cpu(local_rank: int, args: Namespace) -> None:
-    rank, ranks = args.machine_rank * args.num_gpus + local_rank, args.num_gpus * args.num_machines
+    rank = args.machine_rank * args.num_gpus + local_rank
+    ranks = args.num_gpus * args.num_machines
     torch.set_num_threads(max(1, torch.get_num_threads() // args.num_gpus))
     torch.distributed.init_process_group("gloo", args.dist_url, world_size=ranks, rank=rank)
     _run_rank(args)
@@ -93,11 +83,9 @@ def _run_rank(args: Namespace) -> None:
 
 
 def _run(args: Namespace) -> None:
-    # About calls inside Detectron2, which a user can do nothing about.
-    warnings.filterwarnings("ignore", "torch.meshgrid|TypedStorage is deprecated")
-    cfg, overridden = load_config(args.config_file, args.opts, args.trust_config)
-    with logging_to(Path(cfg.train.output_dir)):
-        versions = f"Detectron2 {detectron2.__version__}, PyTorch {torch.__version__}"
-        logger.info(f"{versions}, {comm.get_world_size()} rank(s): {args.config_file} {' '.join(args.opts)}")
-        (jobs.evaluate if args.eval_only else jobs.train)(cfg, overridden, args.resume)
-        logger.info(f"Done. The results are in {cfg.train.output_dir}")
+    job = evaluate if args.eval_only else train
+    job(_config(args), args.resume)
+
+
+def _config(args: Namespace) -> DictConfig:
+    return get_config(args.config_file, args.opts, args.trust_config)

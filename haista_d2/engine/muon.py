@@ -25,9 +25,9 @@ def muon_groups(model: nn.Module, base_lr: float, resnet_factor: float = 1.0) ->
         if parameter.requires_grad:
             is_weight = parameter.ndim > 1
             hidden = is_weight and not any(part in name for part in ("stem.", "predictor.", "logits.", "deltas."))
-            groups[is_weight, hidden and "bottom_up." in name, hidden and parameter.numel() < _LARGEST].append(
-                parameter
-            )
+            in_resnet = hidden and "bottom_up." in name
+            muon = hidden and parameter.numel() < _LARGEST
+            groups[is_weight, in_resnet, muon].append(parameter)
     return [
         {"params": parameters, "lr": base_lr * (resnet_factor if in_resnet else 1), "muon": muon}
         | ({} if is_weight else {"weight_decay": 0.0})
@@ -54,9 +54,11 @@ class MuonAdamW(torch.optim.AdamW):
                     # AdamW expects a step in every state that it loads.
                     state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
                 state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-                update = orthogonalise(weight.grad.lerp(state["momentum"], _MOMENTUM).flatten(1))
+                nesterov = weight.grad.lerp(state["momentum"], _MOMENTUM)
+                update = orthogonalise(nesterov.flatten(1))
+                step_size = group["lr"] * _UPDATE_SIZE * max(update.shape) ** 0.5
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * _UPDATE_SIZE * max(update.shape) ** 0.5)
+                weight.add_(update.reshape(weight.shape), alpha=-step_size)
                 weight.grad = None
         super().step()
 

@@ -1,18 +1,18 @@
 """KEY=VALUE overrides that refuse mistakes and leave paths alone."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from ..errors import HaistaError, nearest
 from .config_files import split_override
-
-_PATH_ENDINGS = ("_json", "_images", "_dir", "_checkpoint")
+from .nodes import leaves, literal
+from .paths import PATH_ENDINGS
 
 
 def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
@@ -20,10 +20,12 @@ def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
     keys = set()
     for override in overrides:
         key, text = split_override(override)
-        adding, key = key.startswith("+"), key.lstrip("+").replace("[", ".").replace("]", "")
+        adding = key.startswith("+")
+        key = key.lstrip("+").replace("[", ".").replace("]", "")
         known = dict(leaves(cfg, branches=True))
         parent = key.rpartition(".")[0]
-        if key not in known and not (adding and (not parent or isinstance(known.get(parent), dict))):
+        can_be_added = not parent or isinstance(known.get(parent), dict)
+        if key not in known and not (adding and can_be_added):
             raise HaistaError(
                 f"{key}: not in the config; the nearest key is {nearest(key, known)} (+KEY=VALUE adds a new one)"
             )
@@ -33,30 +35,14 @@ def apply_overrides(cfg: DictConfig, overrides: Sequence[str]) -> set[str]:
     return keys
 
 
-def leaves(node: Any, branches: bool = False, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key with its unresolved value."""
-    if isinstance(node, DictConfig | ListConfig):
-        node = OmegaConf.to_container(node)
-    for name, value in node.items() if isinstance(node, dict) else enumerate(node):
-        nested = isinstance(value, dict | list)
-        if branches or not nested:
-            yield f"{prefix}{name}", value
-        if nested:
-            yield from leaves(value, branches, f"{prefix}{name}.")
-
-
-def literal(text: str) -> str:
-    """Text that OmegaConf will not take for an interpolation."""
-    return text.replace("${", r"\${")
-
-
 def _parse(key: str, text: str, current: Any) -> Any:
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     bare = text[1:-1] if quoted else text
-    if key.endswith(_PATH_ENDINGS):
+    if key.endswith(PATH_ENDINGS):
         if text in ("None", "null"):
             return ""
-        return literal(str(Path(bare).expanduser()) if bare.startswith(("~/", "~\\")) or bare == "~" else bare)
+        in_home = bare.startswith(("~/", "~\\")) or bare == "~"
+        return literal(Path(bare).expanduser() if in_home else bare)
     is_text = isinstance(current, str)
     if quoted or (is_text and not text.startswith(("[", "(")) and text not in ("None", "null")):
         return bare

@@ -11,31 +11,15 @@ from typing import Any
 
 import filelock
 import torch
-import yaml
-from omegaconf import DictConfig
+from detectron2.evaluation.testing import flatten_results_dict
+from detectron2.utils import comm
 
-from ..errors import HaistaError, some
+from ..errors import HaistaError
 from ..formats.atomic import atomic_write, remove_partial, write_text
 from ..inference.checkpoints import FINAL, checkpoints_in
-from .config import differences, plain_config
 
 logger = logging.getLogger(__name__)
 
-# A resumed run applies changes to these, and refuses any other.
-_CHANGEABLE = (
-    "train.",
-    "optimizer.",
-    "lr_multiplier.",
-    "benchmark.",
-    "data.train_json",  # Its checksum may not.
-    "data.val_",
-    "data.test_",
-    "data.train_images",
-    "dataloader.test.",
-    "dataloader.evaluator.",
-    "dataloader.train.num_workers",
-)
-_FIXED = ("train.seed", "train.batch_size", "optimizer._target_", "optimizer.params.")
 _RESULTS = (
     "last_checkpoint",
     "metrics.json",
@@ -82,7 +66,8 @@ class RunFolder:
     def save_checkpoint(self, name: str, content: dict[str, Any], keep: int) -> None:
         """Saves atomically, and then deletes all but the newest `keep` numbered checkpoints."""
         # PyTorch would turn a full disk into an error of its own, which does not say so.
-        torch.save(content, buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        torch.save(content, buffer)
         with atomic_write(self.path / name) as file:
             file.write(buffer.getbuffer())
         write_text(self.path / "last_checkpoint", name)
@@ -91,21 +76,6 @@ class RunFolder:
         for old in numbered[: -max(1, keep)]:
             old.unlink()
 
-    def refuse_changes(self, cfg: DictConfig) -> None:
-        """Refuses to resume under settings that would make it another run."""
-        saved = self.path / "config.yaml"
-        if not saved.is_file():
-            return
-        before, now = yaml.safe_load(saved.read_bytes()), plain_config(cfg)
-        changed = differences(before, now)
-        if refused := [changed[key] for key in changed if key.startswith(_FIXED) or not key.startswith(_CHANGEABLE)]:
-            raise HaistaError(
-                f"{self.path}: cannot resume with a change to {some(refused, 3)}; keep what {saved} has, "
-                "or start a new run with train.init_checkpoint set to this one's checkpoint"
-            )
-        if changed:
-            logger.info(f"Resuming with a change to {', '.join(changed.values())}")
-
     def forget_from(self, iteration: int) -> None:
         """Drops the metrics of steps that are about to be taken again."""
         rows = [(line, json.loads(line)) for line in self._metrics()]
@@ -113,12 +83,16 @@ class RunFolder:
         kept = [line for line, row in rows if row["iteration"] < iteration + ("total_loss" not in row)]
         write_text(self.path / "metrics.json", "".join(kept))
 
-    def add_metrics(self, row: dict[str, Any]) -> None:
-        write_text(self.path / "metrics.json", "".join([*self._metrics(), json.dumps(row, sort_keys=True), "\n"]))
+    def add_metrics(self, results: dict[str, Any], **labels: int) -> None:
+        """On the first rank, adds a line with an evaluator's results."""
+        if comm.is_main_process():
+            line = json.dumps(flatten_results_dict(results) | labels, sort_keys=True)
+            write_text(self.path / "metrics.json", "".join([*self._metrics(), line, "\n"]))
 
     def clear(self) -> None:
         """Deletes what an earlier run saved, and nothing else."""
-        for path in [*checkpoints_in(self.path), *(path for pattern in _RESULTS for path in self.path.glob(pattern))]:
+        results = [path for pattern in _RESULTS for path in self.path.glob(pattern)]
+        for path in checkpoints_in(self.path) + results:
             path.unlink()
 
     def _metrics(self) -> list[str]:

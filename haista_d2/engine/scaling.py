@@ -4,7 +4,7 @@ import torch
 from detectron2.config import instantiate
 from omegaconf import DictConfig
 
-from .config import instantiate_with
+from .nodes import instantiate_with
 
 _LONGEST_WARM_UP = 0.3  # of the run
 
@@ -26,8 +26,9 @@ def growth(cfg: DictConfig) -> float:
 
 def scale_rates(cfg: DictConfig, optimizer: torch.optim.Optimizer) -> None:
     """In proportion for SGD (Goyal et al., 2017), and by the square root for the adaptive ones."""
+    exponent = 1 if isinstance(optimizer, torch.optim.SGD) else 0.5
     for group in optimizer.param_groups:
-        group["lr"] *= growth(cfg) ** (1 if isinstance(optimizer, torch.optim.SGD) else 0.5)
+        group["lr"] *= growth(cfg) ** exponent
 
 
 def scaled_schedule(cfg: DictConfig) -> object:
@@ -35,4 +36,5 @@ def scaled_schedule(cfg: DictConfig) -> object:
     if "warmup_length" not in cfg.lr_multiplier:
         return instantiate(cfg.lr_multiplier)
     share = cfg.lr_multiplier.warmup_length
-    return instantiate_with(cfg.lr_multiplier, warmup_length=min(share * growth(cfg), max(share, _LONGEST_WARM_UP)))
+    longest = max(share, _LONGEST_WARM_UP)
+    return instantiate_with(cfg.lr_multiplier, warmup_length=min(share * growth(cfg), longest))

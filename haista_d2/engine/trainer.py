@@ -2,6 +2,7 @@
 
 import math
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from detectron2.engine import SimpleTrainer
+from detectron2.engine import TrainerBase
 from detectron2.utils import comm
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
@@ -17,11 +18,15 @@ from torch.utils.data import DataLoader
 
 from ..errors import HaistaError
 from ..inference.devices import autocast
+from .detectron2_versions import write_metrics
 from .stopping import ignore_signals
 
 
-class Trainer(SimpleTrainer):
-    """SimpleTrainer with mixed precision on any device, clipping, accumulation, and exactly repeatable steps."""
+class Trainer(TrainerBase):
+    """Steps as SimpleTrainer takes them, with mixed precision on any device, clipping and accumulation.
+
+    Each is exactly repeatable.
+    """
 
     def __init__(
         self,
@@ -35,7 +40,8 @@ class Trainer(SimpleTrainer):
     ) -> None:
         if isinstance(data_loader, DataLoader) and not data_loader.worker_init_fn:
             data_loader.worker_init_fn = ignore_signals
-        super().__init__(model, data_loader, optimizer)
+        super().__init__()
+        self.model, self.optimizer, self.batches = model.train(), optimizer, iter(data_loader)
         self.device = next(model.parameters()).device
         self.precision, self.clip_gradients, self.seed, self.pass_size = precision, clip_gradients, seed, pass_size
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=precision == torch.float16)
@@ -53,7 +59,7 @@ class Trainer(SimpleTrainer):
 
     def close(self) -> None:
         """Ends the loader's workers, which do not heed the SIGTERM that Python sends them when it exits."""
-        getattr(self._data_loader_iter, "_shutdown_workers", lambda: None)()
+        del self.batches  # PyTorch ends them when their iterator goes.
 
     def _diverged(self) -> HaistaError:
         return HaistaError(
@@ -62,26 +68,34 @@ class Trainer(SimpleTrainer):
 
     def _step(self) -> None:
         start = time.perf_counter()
-        batch = next(self._data_loader_iter)
+        try:
+            batch = next(self.batches)
+        except BaseException as error:
+            # The traceback's frames would keep the iterator, and so its workers, alive after `close`.
+            traceback.clear_frames(error.__traceback__)
+            raise
         data_time = time.perf_counter() - start
 
         # Anchors and ROIs are sampled from PyTorch's global generator.
-        torch.manual_seed(np.random.SeedSequence([self.seed, self.iter, comm.get_rank()]).generate_state(1)[0])
+        entropy = np.random.SeedSequence([self.seed, self.iter, comm.get_rank()])
+        torch.manual_seed(entropy.generate_state(1)[0])
         self.optimizer.zero_grad()
         losses: dict[str, Any] = defaultdict(float)
-        passes = np.array_split(np.arange(len(batch)), math.ceil(len(batch) / (self.pass_size or len(batch))))
+        pass_count = math.ceil(len(batch) / (self.pass_size or len(batch)))
+        passes = np.array_split(np.arange(len(batch)), pass_count)
         for indices in passes:
             # Ranks exchange their gradients after the last pass alone.
             waits = isinstance(self.model, DistributedDataParallel) and indices is not passes[-1]
             with self.model.no_sync() if waits else nullcontext():
                 with autocast(self.device, self.precision):
-                    found = self.model([batch[index] for index in indices])
-                found = {name: loss * (len(indices) / len(batch)) for name, loss in found.items()}
-                self.scaler.scale(torch.stack(list(found.values())).sum()).backward()
-            for name, loss in found.items():
+                    pass_losses = self.model([batch[index] for index in indices])
+                pass_losses = {name: loss * (len(indices) / len(batch)) for name, loss in pass_losses.items()}
+                total = torch.stack(list(pass_losses.values())).sum()
+                self.scaler.scale(total).backward()
+            for name, loss in pass_losses.items():
                 losses[name] += loss.detach()
         # Raises on a loss that is not finite, before the step can spoil the weights.
-        self._write_metrics(losses, data_time)
+        write_metrics(losses, data_time, self.iter)
         if self.clip_gradients:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_gradients, foreach=True)

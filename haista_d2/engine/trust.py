@@ -9,8 +9,8 @@ from omegaconf import DictConfig
 
 from ..errors import HaistaError
 from ..modeling.targets import find_target
-from .config_files import config_names, get_config
-from .overrides import leaves
+from .config_files import config_names, read_config
+from .nodes import leaves
 
 _PACKAGES = ("haista_d2.", "synthgen.", "detectron2.", "fvcore.", "torch.")
 _HARMLESS = r"(detectron2\.data\.transforms|fvcore\.common\.param_scheduler|torch\.optim)\.[A-Z]\w*"
@@ -22,7 +22,10 @@ def require_harmless(path: Path, cfg: DictConfig) -> None:
     """Refuses all but what the packaged configs call, and the libraries' transforms, schedules and optimisers."""
 
     def refusal(key: str, value: Any) -> HaistaError:
-        return HaistaError(f"{path}: {key} is {value!r}, which can run code; if you trust the file, add --trust-config")
+        return HaistaError(
+            f"{path}: {key} is {value!r}, which can run code; if you trust the file, add --trust-config "
+            "(in Python, trusted=True)"
+        )
 
     unknown = {}
     for key, value in leaves(cfg, branches=True):
@@ -44,4 +47,4 @@ def require_harmless(path: Path, cfg: DictConfig) -> None:
 def _packaged_targets() -> Iterator[Any]:
     # The usual ones first, because loading takes time.
     for name in sorted(config_names(), key=lambda name: not name.endswith("r18_fpn_cpu")):
-        yield from (find_target(value) for key, value in leaves(get_config(name)) if key.endswith("._target_"))
+        yield from (find_target(value) for key, value in leaves(read_config(name)) if key.endswith("._target_"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from detectron2.structures import Boxes, Instances
+from detectron2.structures import Instances
 
 from ..errors import HaistaError
 from ..inference.opening import open_model
@@ -13,7 +13,7 @@ from ..inference.protocols import Segmenter
 from ..modeling.backend import box_fits
 from ..strokes.polyline import densify
 from ..strokes.regions import depth, iou
-from ..structures import Patch, Result, Sketch, Strokes, mask_box
+from ..structures import Patch, Sketch, Strokes, mask_box
 
 _NEAR, _NEAR_PIXELS = 0.04, 3  # how far from a mask's edge a stroke lies on it: over the mask's extent, plus pixels
 _RIVAL = 2  # A stroke is not on a mask if it is this many times nearer to that of another, confident detection.
@@ -26,18 +26,6 @@ def pick_by_strokes(instances: Instances, sketches: Sequence[Strokes]) -> Instan
         return instances[:0]
     fit, best = box_fits(sketches, instances.pred_boxes).max(dim=1)
     return instances[best[fit > 0].unique()]
-
-
-def as_instances(results: Sequence[Result], size: tuple[int, int]) -> Instances:
-    """A class-agnostic model's masks that are not empty."""
-    results = [result for result in results if result.patch.area]
-    return Instances(
-        size,
-        pred_masks=torch.from_numpy(np.array([result.patch.full(size) for result in results], bool).reshape(-1, *size)),
-        pred_boxes=Boxes(torch.tensor([result.box for result in results])),
-        scores=torch.tensor([result.score for result in results]),
-        pred_classes=torch.zeros(len(results), dtype=torch.int64),
-    )
 
 
 def open_redrawer(source: str, device: str = "auto") -> Segmenter:
@@ -60,10 +48,11 @@ def redrawn(instances: Instances, image: np.ndarray, sketches: Sequence[Strokes]
     lines = [densify(stroke) for stroke in strokes]
     gaps = np.array([_gaps(Patch(mask).trimmed(), lines) for mask in pixels])
     nearest = gaps[scores >= _CONFIDENT].min(axis=0, initial=np.inf)
+    lies_on = np.isfinite(gaps) & (gaps <= _RIVAL * nearest + 1)
     owners: dict[tuple[int, tuple[int, ...]], int] = {}
     keep = np.ones(len(instances), bool)
-    for index, (row, label) in enumerate(zip(gaps, instances.pred_classes.tolist(), strict=True)):
-        if own := tuple(np.flatnonzero(np.isfinite(row) & (row <= _RIVAL * nearest + 1)).tolist()):
+    for index, label in enumerate(instances.pred_classes.tolist()):
+        if own := tuple(np.flatnonzero(lies_on[index]).tolist()):
             keep[index] = owners.setdefault((label, own), index) == index
     scores = scores * 0.01
     # The detector's autocast is not the zoom model's.
@@ -87,8 +76,11 @@ def _gaps(mask: Patch, lines: Sequence[np.ndarray]) -> list[float]:
     room = int(2 * limit)
     inside = np.pad(mask.pixels, room)
     distance = depth(inside) + depth(~inside, border=False)
+    corner = mask.x - room, mask.y - room
+    last_pixel = np.array(inside.shape[::-1]) - 1
     gaps = []
     for line in lines:
-        x, y = np.clip(line - (mask.x - room, mask.y - room), 0, np.array(inside.shape[::-1]) - 1).astype(int).T
-        gaps.append(gap if (gap := float(distance[y, x].mean())) <= limit else np.inf)
+        x, y = np.clip(line - corner, 0, last_pixel).astype(int).T
+        gap = float(distance[y, x].mean())
+        gaps.append(gap if gap <= limit else np.inf)
     return gaps

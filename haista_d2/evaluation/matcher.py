@@ -1,111 +1,144 @@
-"""Matches detections to objects, with hotcoco, and sums the matches up as AP."""
+"""Matches detections to objects by COCO's or LVIS's rules, in all slices at once.
 
-from collections import defaultdict
-from typing import Any
+Objects outside a slice are ignored, and so are their matches. A detection that matches nothing has a size, but no
+curvature or assistance, so it is false in every slice of its size.
+"""
 
-import hotcoco
+from itertools import product
+from typing import Any, NamedTuple
+
 import numpy as np
+from pycocotools import mask as coco_mask
 
-from ..formats import AnnotationFile, masks
-from ..formats.classes import ANY_OBJECT
-from ..structures.dataset import LVIS_KEYS, id_order, stroke_entries
+from ..analysis.matches import THRESHOLDS, Matches
+from ..formats import masks
+from .slices import ALL_SLICES, size_slices
+from .truth import Truth
 
-Detection = dict[str, Any]  # an entry of a COCO results file
+type Detection = dict[str, Any]  # an entry of a COCO results file
 
-# Outside every area range, so that finding the object is no error, and neither is missing it.
-IGNORED_AREA = 1e12
+_SHAPES = {"bbox": "bbox", "segm": "segmentation"}
 
 
-class Truth:
-    """A validation file as the matcher needs it.
+class Overlaps(NamedTuple):
+    """The pairs of a detection and an object that share an image, a category and some area."""
 
-    Everything is numbered from 1, in the order of the file's ids: the matcher takes only whole numbers, and COCO's
-    rules take 0 for "unmatched". Object k is `file.annotations[k - 1]`.
+    detection: np.ndarray
+    object: np.ndarray
+    iou: np.ndarray
+
+
+def match(
+    truth: Truth, detections: list[Detection], task: str, max_detections: int, traits: np.ndarray | None = None
+) -> tuple[Matches, Overlaps]:
+    """Matches for `bbox` or `segm`. As in Detectron2, a mask's size is its own area and not its box's.
+
+    Args:
+        traits: for each scored object, the slices that take its curvature and assistance. By default all do.
     """
+    image = np.array([truth.image_numbers[entry["image_id"]] for entry in detections], int)
+    category = np.array([truth.category_numbers[entry["category_id"]] for entry in detections], int)
+    score = np.array([entry["score"] for entry in detections], float)
+    kept = _judged(truth, image, category, score, max_detections)
+    image, category, score = image[kept], category[kept], score[kept]
+    group = truth.group(image, category)
+    shapes = [detections[index][_SHAPES[task]] for index in kept]
+    area, overlaps = _overlaps(truth, shapes, image, category, task)
 
-    def __init__(self, file: AnnotationFile, class_agnostic: bool = False) -> None:
-        self.is_lvis = file.is_lvis
-        own = [file.categories[key] for key in sorted(file.categories, key=id_order)]
-        self.categories = ANY_OBJECT if class_agnostic else own
-        self.image_numbers = {key: number for number, key in enumerate(sorted(file.images, key=id_order), 1)}
-        self.category_numbers = {entry["id"]: number for number, entry in enumerate(self.categories, 1)}
-        numbers = dict.fromkeys(file.categories, 1) if class_agnostic else self.category_numbers
+    object_traits = np.full(len(truth.objects), ALL_SLICES)
+    if traits is not None:
+        object_traits[truth.scored] = traits
+    member = (object_traits & size_slices(truth.area)) * truth.scored
+    right, matched = _greedy(overlaps, group, member, truth.crowd)
 
-        has_strokes = file.has_strokes
-        shown = defaultdict(set)
-        annotations = []
-        for number, entry in enumerate(file.annotations, 1):
-            if segmentation := masks.usable(entry.get("segmentation")):
-                shown[numbers[entry["category_id"]]].add(entry["image_id"])
-                annotations.append(
-                    {
-                        "id": number,
-                        "image_id": self.image_numbers[entry["image_id"]],
-                        "category_id": numbers[entry["category_id"]],
-                        "area": IGNORED_AREA if has_strokes and not stroke_entries(entry) else entry["area"],
-                        "iscrowd": entry["iscrowd"],
-                        "bbox": entry["bbox"],
-                        "segmentation": segmentation,
-                    }
-                )
-        self.ignored = sum(entry["area"] == IGNORED_AREA for entry in annotations)
-        self.frequencies = [
-            entry.get("frequency") or _frequency(entry.get("image_count") or len(shown[number]))
-            for number, entry in enumerate(self.categories, 1)
-        ]
-        images = [
-            {"id": number, "height": file.size(key)[0], "width": file.size(key)[1]}
-            | {
-                name: sorted({numbers[item] for item in file.images[key].get(name, []) if item in numbers})
-                for name in LVIS_KEYS
-            }
-            for key, number in self.image_numbers.items()
-        ]
-        categories = [{"id": number, "name": str(number)} for number in self.category_numbers.values()]
-        self.images: list[dict[str, Any]] = images
-        self.annotations = annotations
-        self._api = hotcoco.COCO({"images": images, "annotations": annotations, "categories": categories})
+    # The slices in which a detection is false if it matches nothing.
+    liable = size_slices(area)
+    if truth.is_lvis:
+        is_exhaustive = ~np.isin(group, truth.listed_groups("not_exhaustive_category_ids"))
+        liable *= is_exhaustive & (area > 0)
+    wrong = liable[:, None] & ~matched
 
-    def match(self, detections: list[Detection], task: str, max_detections: int) -> hotcoco.COCOeval:
-        """Matches for `bbox` or `segm`. The result's `eval_imgs` holds them object by object."""
-        # As in Detectron2, a mask's size is its own area: given a box too, the matcher would take the box's.
-        shape = {"bbox": "bbox", "segm": "segmentation"}[task]
-        numbered = [
-            {
-                "image_id": self.image_numbers[entry["image_id"]],
-                "category_id": self.category_numbers[entry["category_id"]],
-                "score": entry["score"],
-                shape: entry[shape],
-            }
-            for entry in detections
-        ]
-        # LVIS caps an image's detections, and COCO those of each class in an image.
-        found = hotcoco.LVISResults(self._api, numbered, max_detections if self.is_lvis else None)
-        matches = hotcoco.COCOeval(self._api, found, task, lvis_style=self.is_lvis)
-        matches.params.max_dets = [max_detections]
-        matches.evaluate()
-        matches.accumulate()
-        return matches
+    aimed = np.full(len(kept), ALL_SLICES)
+    rising = np.argsort(overlaps.iou)  # Of several assignments to one detection, the last stays.
+    aimed[overlaps.detection[rising]] = object_traits[overlaps.object[rising]]
 
-    def average_precisions(self, matches: hotcoco.COCOeval) -> tuple[dict[str, float | None], list[float | None]]:
-        """The summary and each category's AP, in percent. None where there are no objects."""
-        assert matches.eval is not None
-        # IoU threshold × recall × category × size (all, small, medium, large); -1 without objects.
-        precision = np.asarray(matches.eval["precision"])[..., -1]
-        overall = precision[..., 0]
-        slices = {"AP": overall, "AP50": overall[0], "AP75": overall[5]}
-        slices |= {f"AP{size}": precision[..., index] for index, size in enumerate("sml", 1)}
-        if self.is_lvis:
-            slices |= {f"AP{group}": overall[..., np.array(self.frequencies) == group] for group in "rcf"}
-        summary = {name: _mean(values) for name, values in slices.items()}
-        return summary, [_mean(overall[..., index]) for index in range(len(self.categories))]
+    order = np.lexsort((image, -score, category))
+    right, wrong = (np.ascontiguousarray(bits[order].T) for bits in (right, wrong))
+    matches = Matches(truth.image, truth.category, member, image[order], category[order], right, wrong, aimed[order])
+    return matches, overlaps._replace(detection=kept[overlaps.detection])
 
 
-def _frequency(images: int) -> str:
-    """LVIS's groups: rare, common and frequent."""
-    return "r" if images <= 10 else "c" if images <= 100 else "f"
+def _judged(truth: Truth, image: np.ndarray, category: np.ndarray, score: np.ndarray, limit: int) -> np.ndarray:
+    """The indices of the detections that count, in order of image and category, and then best first."""
+    group = truth.group(image, category)
+    # LVIS caps an image's detections, and COCO those of each class in an image.
+    capped = image if truth.is_lvis else group
+    kept = np.lexsort((-score, capped))
+    kept = kept[_ranks(capped[kept]) < limit]
+    if truth.is_lvis:
+        present, absent = truth.group(truth.image, truth.category), truth.listed_groups("neg_category_ids")
+        kept = kept[np.isin(group[kept], np.concatenate([present, absent]))]
+    return kept[np.argsort(group[kept], kind="stable")]
 
 
-def _mean(precision: np.ndarray) -> float | None:
-    known = precision[precision > -1]
-    return 100 * float(known.mean()) if known.size else None
+def _overlaps(
+    truth: Truth, shapes: list[Any], image: np.ndarray, category: np.ndarray, task: str
+) -> tuple[np.ndarray, Overlaps]:
+    """The areas and the overlaps of detections that are in order of image."""
+    area = np.zeros(len(shapes))
+    nothing = np.zeros(0, int)
+    parts = [(nothing, nothing, nothing)]
+    numbers = np.arange(len(truth.image_ids) + 1)
+    detection_starts, object_starts = (np.searchsorted(column, numbers).tolist() for column in (image, truth.image))
+    for number in np.unique(image).tolist():
+        ours, theirs = (slice(*starts[number : number + 2]) for starts in (detection_starts, object_starts))
+        found = shapes[ours]
+        area[ours] = coco_mask.area(found) if task == "segm" else [box[2] * box[3] for box in found]
+        rows, columns = np.nonzero(category[ours, None] == truth.category[theirs])
+        if not len(rows):
+            continue
+        if task == "segm":
+            size = truth.file.size(truth.image_ids[number])
+            objects = [masks.to_rle(masks.usable(entry["segmentation"]), size) for entry in truth.objects[theirs]]
+        else:
+            objects = [entry["bbox"] for entry in truth.objects[theirs]]
+        needed, positions = np.unique(rows, return_inverse=True)
+        ious = coco_mask.iou([found[row] for row in needed.tolist()], objects, truth.crowd[theirs].view(np.uint8))
+        parts.append((rows + ours.start, columns + theirs.start, ious[positions, columns]))
+    detection, objects_found, iou = map(np.concatenate, zip(*parts, strict=True))
+    return area, Overlaps(detection[iou > 0], objects_found[iou > 0], iou[iou > 0])
+
+
+def _greedy(overlaps: Overlaps, group: np.ndarray, member: np.ndarray, crowd: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Detections×thresholds: the slices in which each finds an object that counts, and those in which it finds any.
+
+    In each `group`, detections choose in turn. Each takes the free object that it overlaps most, and an ignored one
+    only if there is no other. Groups do not meet, so each step serves all of them.
+    """
+    order = np.lexsort((-overlaps.object, -overlaps.iou, overlaps.detection))
+    order = order[overlaps.iou[order] >= THRESHOLDS[0]]
+    detection, candidate = overlaps.detection[order], overlaps.object[order]
+    close_enough = (overlaps.iou[order, None] >= THRESHOLDS) * ALL_SLICES
+    choosers, chooser_of_pair = np.unique(detection, return_inverse=True)
+    turn = _ranks(group[choosers])[chooser_of_pair]
+    preference = _ranks(detection)
+
+    right, matched = np.zeros((2, len(group), len(THRESHOLDS)), np.uint64)
+    taken = np.zeros((len(member), len(THRESHOLDS)), np.uint64)
+    for now in range(turn.max(initial=-1) + 1):
+        pairs = np.flatnonzero(turn == now)
+        steps = [pairs[preference[pairs] == rank] for rank in range(preference[pairs].max() + 1)]
+        for counts, step in product((True, False), steps):
+            ours, theirs = detection[step], candidate[step]
+            eligible = member[theirs] if counts else ~member[theirs]
+            won = close_enough[step] & eligible[:, None] & ~taken[theirs] & ~matched[ours]
+            taken[theirs] |= won * ~crowd[theirs, None]
+            matched[ours] |= won
+            if counts:
+                right[ours] |= won
+    return right, matched
+
+
+def _ranks(groups: np.ndarray) -> np.ndarray:
+    """Each item's position within its group, for sorted groups."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

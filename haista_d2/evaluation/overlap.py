@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from detectron2.data import DatasetCatalog
+from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 from tabulate import tabulate
@@ -15,7 +15,10 @@ from tabulate import tabulate
 from ..formats import masks
 from ..formats.atomic import write_text
 from ..formats.pictures import save_side_by_side
+from ..formats.provenance import is_circular
 from ..strokes.regions import iou, size_name
+from ..structures.dataset import stroke_entries
+from .circular import circular_note, require_scorable
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +34,12 @@ class IoUEvaluator(DatasetEvaluator):
     def __init__(self, dataset_name: str, output_dir: str | None = None, pictures: int = 0) -> None:
         self._output_dir = output_dir
         records = DatasetCatalog.get(dataset_name)
-        self._truth = {entry["id"]: entry["segmentation"] for record in records for entry in record["annotations"]}
+        objects = [entry for record in records for entry in record["annotations"]]
+        require_scorable(MetadataCatalog.get(dataset_name).get("json_file", dataset_name), objects)
+        self._truth = {entry["id"]: entry["segmentation"] for entry in objects}
+        self._circular = {entry["id"] for entry in objects if stroke_entries(entry) and is_circular(entry)}
+        if self._circular:
+            logger.warning(circular_note(len(self._circular)))
         self._pictures = {
             record["image_id"]: Path(output_dir, "pictures", f"{number:04d}.jpg")
             for number, record in enumerate(records[:pictures], 1)
@@ -50,7 +58,8 @@ class IoUEvaluator(DatasetEvaluator):
                 overlaps.append(iou(truth, result.patch.full(size)))
                 figures = {"score": result.score, "iou": overlaps[-1], "true_area": int(np.count_nonzero(truth))}
                 mask = masks.encode_patch(result.patch, size)
-                self._rows.append({"id": key, "image_id": sample["image_id"], "segmentation": mask} | figures)
+                if key not in self._circular:
+                    self._rows.append({"id": key, "image_id": sample["image_id"], "segmentation": mask} | figures)
             if path := self._pictures.get(sample["image_id"]):
                 strokes = list(itertools.chain(*sample["strokes"]))
                 shown = (result.patch.full(size) for result in output["masks"])

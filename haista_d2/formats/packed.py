@@ -12,6 +12,7 @@ import msgspec
 from ..structures.dataset import AnnotationFile, Entry, stroke_entries
 from . import masks
 from .json_files import read_bytes, read_json, with_raw_list
+from .provenance import is_circular
 from .psob import parse_psob
 from .validation import read_annotation, require_sound
 
@@ -49,7 +50,8 @@ def read_packed(path: str | Path) -> AnnotationFile:
 def unpack(packed: bytes) -> Entry:
     entry = _decode(packed)
     kept = {"id": entry["id"], "iscrowd": entry.get("iscrowd", 0), "bbox": entry["bbox"]}
-    return kept | {"segmentation": masks.usable(entry["segmentation"]), "strokes": entry.get("strokes") or []}
+    shapes = {"segmentation": masks.usable(entry["segmentation"]), "strokes": entry.get("strokes") or []}
+    return kept | shapes | _circularity(entry)
 
 
 def _packed(given: Any, file: AnnotationFile) -> Entry:
@@ -79,7 +81,12 @@ def _encoded(entry: Entry) -> bytes:
         shape = {"size": shape["size"], "counts": shape["counts"]}
     strokes = [{key: one[key] for key in _STROKE_KEYS if key in one} for one in entry.get("strokes") or []]
     fields = {key: entry[key] for key in ("id", "iscrowd", "bbox")}
-    return msgspec.json.encode(fields | {"segmentation": shape, "strokes": strokes})
+    return msgspec.json.encode(fields | {"segmentation": shape, "strokes": strokes} | _circularity(entry))
+
+
+def _circularity(entry: Entry) -> Entry:
+    """All that `is_circular` needs of the keys that are dropped."""
+    return {"mask_source": "model"} if is_circular(entry) else {}
 
 
 @cache

@@ -17,7 +17,7 @@ def is_circular(annotation: Mapping[str, Any]) -> bool:
     """
     if not annotation.get("strokes") or not _from_a_model(annotation):
         return False
-    return annotation.get("traced_from") != _mask_checksum(annotation)
+    return "traced_from" not in annotation or annotation["traced_from"] != _mask_checksum(annotation)
 
 
 def traced_fields(annotation: Mapping[str, Any]) -> dict[str, str]:

@@ -75,6 +75,10 @@ def read_file(path: Path) -> dict[str, Any]:
 def _check_tensors(path: Path, tensors: Any) -> None:
     if not isinstance(tensors, dict) or not all(isinstance(value, torch.Tensor) for value in tensors.values()):
         raise HaistaError(f"{path}: lacks its weights; fetch it again")
+    require_finite(path, tensors)
+
+
+def require_finite(path: str | Path, tensors: dict[str, torch.Tensor]) -> None:
     if broken := [key for key, value in tensors.items() if not value.isfinite().all()]:
         raise HaistaError(f"{path}: has NaN or infinite weights in {some(broken, 3)}; use an earlier checkpoint")
 

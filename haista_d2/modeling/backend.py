@@ -1,6 +1,7 @@
 """Runs a trained Mask R-CNN, with or without the fourth channel, from its checkpoint alone."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache, partial
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..inference.opening import open_model
 from ..inference.protocols import Model
 from ..inference.tensors import Checkpoint
 from ..structures import Patch, Result, Sketch, Strokes
-from .description import build_described
+from .accelerated import accelerate, fixed_weights
+from .description import open_described
 from .meta_arch.rcnn import HaistaRCNN
 
 
@@ -37,7 +39,10 @@ class RCNNBackend:
 
     def __init__(self, checkpoint: Checkpoint, device: str, mixed_precision: bool) -> None:
         description, chosen = checkpoint.description, choose_device(device, "device")
-        self.model = checkpoint.build(build_described, chosen)
+        self.model = open_described(checkpoint, chosen)
+        accelerate(self.model)
+        self._lifetime = ExitStack()
+        self._lifetime.enter_context(fixed_weights(self.model))
         self.classes, self.precision = description["classes"], choose_precision(chosen, mixed_precision)
         self._bundled = cache(partial(open_model, None, device, mixed_precision))
         size = description["input_size"]
@@ -61,7 +66,8 @@ class RCNNBackend:
         nothing = Result(Patch.empty(), image.shape[:2], 0.0)
         if not len(found):
             return [nothing] * len(sketches)
-        fits, best = (box_fits(strokes, found.pred_boxes) * found.scores**0.25).max(dim=1)
+        suitability = box_fits(strokes, found.pred_boxes) * found.scores**0.25
+        fits, best = suitability.max(dim=1)
         return [self._result(found, int(index)) if fit > 0 else nothing for fit, index in zip(fits, best, strict=True)]
 
     def correct(self, image: np.ndarray, sketch: Sketch, mask: Patch) -> Result:
@@ -75,13 +81,15 @@ class RCNNBackend:
             found = self.model.inference([self.mapper.evaluation_input(image, sketches)], do_postprocess=False)[0]
         found.pred_boxes.scale(image.shape[1] / found.image_size[1], image.shape[0] / found.image_size[0])
         found.pred_boxes.clip(image.shape[:2])
-        return Instances(image.shape[:2], **found[found.pred_boxes.nonempty()].get_fields()).to("cpu")
+        found = found[found.pred_boxes.nonempty()]
+        return Instances(image.shape[:2], **found.get_fields()).to("cpu")
 
     def _result(self, found: Instances, index: int) -> Result:
         box = found.pred_boxes.tensor[index]
         x, y = box[:2].int().tolist()
         width, height = (box[2:].ceil().int() - box[:2].int()).tolist()
-        mask = paste_masks_in_image(found.pred_masks[index], (box - torch.tensor([x, y] * 2))[None], (height, width))
+        box_in_window = box - torch.tensor([x, y, x, y])
+        mask = paste_masks_in_image(found.pred_masks[index], box_in_window[None], (height, width))
         name = self.classes[found.pred_classes[index]]["name"]
         patch = Patch(mask[0].numpy(), x, y).trimmed()
         return Result(patch, found.image_size, float(found.scores[index]), name, tuple(box.tolist()))

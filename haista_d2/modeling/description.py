@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from detectron2.config import instantiate
 from detectron2.layers import ShapeSpec
-from detectron2.modeling import FPN, GeneralizedRCNN, ResNet
+from detectron2.modeling import FPN, ResNet
 from detectron2.modeling.anchor_generator import DefaultAnchorGenerator
 from detectron2.modeling.backbone import BasicStem
 from detectron2.modeling.backbone.fpn import LastLevelMaxPool
@@ -20,15 +21,16 @@ from detectron2.modeling.roi_heads import (
     StandardROIHeads,
 )
 from omegaconf import DictConfig, OmegaConf
+from torch import nn
 
 from ..errors import HaistaError
 from ..formats.classes import Classes
-from ..inference.checkpoints import CHECKPOINT_VERSION
-from ..inference.normalisation import PIXEL_MEAN, PIXEL_STD
+from ..inference.checkpoints import CHECKPOINT_VERSION, Description
+from ..inference.tensors import Checkpoint
 from .backbone.resnet import HaistaStem, resnet_stages
+from .kinds import describe_input, fits_description
 from .meta_arch.mask2former import BareBackbone, Mask2Former
 from .meta_arch.rcnn import HaistaRCNN, MaskRCNN
-from .meta_arch.standalone import Standalone
 from .targets import find_target
 from .zoom.meta_arch import HaistaZoom
 
@@ -60,30 +62,37 @@ PARTS: dict[str, Callable[..., Any]] = {
 }
 
 
-def describe(cfg: DictConfig, model: GeneralizedRCNN | Standalone, classes: Classes) -> dict[str, Any]:
+def describe(cfg: DictConfig, model: nn.Module, classes: Classes) -> Description:
     """The description of a model that was built from `cfg.model`."""
-    if isinstance(model, Standalone):
-        normalisation = {"input_format": "RGB", "pixel_mean": list(PIXEL_MEAN), "pixel_std": list(PIXEL_STD)}
-        input_size = model.input_size()
-    else:
-        mean, std = model.pixel_mean.flatten().tolist(), model.pixel_std.flatten().tolist()
-        normalisation = {"input_format": model.input_format, "pixel_mean": mean, "pixel_std": std}
-        input_size = {"short_edge": cfg.data.test_size, "max_size": cfg.data.test_max_size}
     return {
         "version": CHECKPOINT_VERSION,
         "architecture": _plain(OmegaConf.to_container(cfg.model, resolve=True)),
         "classes": classes,
         "class_agnostic": cfg.data.class_agnostic,
-        "normalisation": normalisation,
-        "input_size": input_size,
+        **describe_input(model, cfg.data),
         "stroke_width": cfg.data.stroke_width,
         "background": cfg.data.background,
     }
 
 
-def build_described(description: dict[str, Any]) -> Any:
+def build_described(description: Description) -> Any:
     """The described model, without its weights. Nothing outside PARTS can be called."""
     return instantiate(_lazy(description["architecture"]))
+
+
+def is_buildable(node: Any) -> bool:
+    """Whether a description, or a node of one, has no custom part."""
+    if isinstance(node, dict):
+        return node.get("part") != "custom" and all(map(is_buildable, node.values()))
+    return all(map(is_buildable, node)) if isinstance(node, list) else True
+
+
+def open_described(checkpoint: Checkpoint, device: torch.device) -> Any:
+    """A checkpoint's model with its weights, ready for inference."""
+    model = checkpoint.build(build_described, device)
+    if not fits_description(model, checkpoint.description):
+        raise HaistaError(f"{checkpoint.path}: its classes or its input do not fit its own model; fetch it again")
+    return model
 
 
 def _plain(node: Any) -> Any:

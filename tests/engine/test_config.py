@@ -6,10 +6,10 @@ from detectron2.config import instantiate
 from detectron2.utils.events import EventStorage
 
 from haista_d2 import HaistaError, get_config
-from haista_d2.engine.build import build_model, build_optimizer, fit_config
-from haista_d2.engine.config import load_config
+from haista_d2.engine.build import build_model, build_optimizer
 from haista_d2.engine.config_files import config_names
 from haista_d2.engine.datasets import open_data
+from haista_d2.engine.derivation import derive_config
 from haista_d2.engine.trainer import Trainer
 from helpers import TINY, data_overrides
 
@@ -17,7 +17,7 @@ TABLE_1 = [f"haista/{net}_fpn" for net in ("r50", "r101", "r152", "x101")] + ["b
 
 
 def load(*overrides):
-    return load_config("haista/r50_fpn", overrides)[0]
+    return get_config("haista/r50_fpn", overrides)
 
 
 @pytest.mark.parametrize(
@@ -29,9 +29,9 @@ def load(*overrides):
     ],
 )
 def test_every_mask_rcnn_takes_a_step_on_a_cpu_and_its_first_filters_learn(coco, name):
-    cfg, overridden = load_config(name, TINY + data_overrides(coco))
+    cfg = get_config(name, TINY + data_overrides(coco))
     data = open_data(cfg)
-    fit_config(cfg, data.classes, None, overridden)
+    cfg = derive_config(cfg, data)
     model = build_model(cfg, torch.device("cpu"), data.classes, None)
     # Without pretrained weights, frozen norms let a deep network's activations explode.
     for key, value in model.state_dict().items():
@@ -66,9 +66,8 @@ def test_table_1_has_the_papers_recipe(name, copy_paste):
 def test_a_config_of_ones_own_sets_the_length_either_way(coco, tmp_path, parent, line, steps):
     source = f"from haista_d2 import get_config\nglobals().update(get_config({parent!r}))\n{line}"
     (tmp_path / "mine.py").write_text(source)
-    cfg, _ = load_config(tmp_path / "mine.py", TINY + data_overrides(coco))
-    open_data(cfg)
-    assert cfg.train.max_iter == steps
+    cfg = get_config(tmp_path / "mine.py", TINY + data_overrides(coco))
+    assert derive_config(cfg, open_data(cfg)).train.max_iter == steps
 
 
 def test_configs_write_to_folders_of_their_own():

@@ -13,8 +13,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from haista_d2 import get_config
 from haista_d2.cli import main
-from haista_d2.engine.config import load_config
 from haista_d2.engine.datasets import open_data
+from haista_d2.engine.derivation import derive_config
 from haista_d2.engine.run_folder import RunFolder
 from helpers import (
     ROOT,
@@ -205,9 +205,8 @@ def test_the_schedule_follows_the_epochs(coco, tmp_path):
     # 4 images in batches of 2: 4 steps, the first of them warming up.
     assert [row["lr"] / peak for row in metrics(tmp_path)[1:4]] == pytest.approx([0.85355, 0.5, 0.14645], abs=1e-4)
     doubled = save(tmp_path / "more", small_file(8))
-    cfg, _ = load_config(tmp_path / "config.yaml", data_overrides(doubled))
-    open_data(cfg)
-    assert cfg.train.max_iter == 8
+    cfg = get_config(tmp_path / "config.yaml", data_overrides(doubled))
+    assert derive_config(cfg, open_data(cfg)).train.max_iter == 8
 
 
 def test_lvis_v1(tmp_path):

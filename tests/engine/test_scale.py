@@ -14,9 +14,10 @@ import torch
 from detectron2.utils.events import EventStorage
 
 from haista_d2 import get_config
-from haista_d2.engine.build import build_model, fit_config
-from haista_d2.engine.config import instantiate_with, load_config
+from haista_d2.engine.build import build_model
 from haista_d2.engine.datasets import open_data
+from haista_d2.engine.derivation import derive_config
+from haista_d2.engine.nodes import instantiate_with
 from haista_d2.engine.scaling import pass_size, scale_rates, scaled_schedule
 from haista_d2.engine.trainer import Trainer
 from helpers import (
@@ -84,7 +85,7 @@ def test_one_setting_scales_the_rate_the_warm_up_and_the_steps(coco, tmp_path):
 
 
 def test_the_lvis_config_has_the_usual_rate_for_16_images():
-    cfg = load_config("haista/r50_fpn_lvis_8gpu")[0]
+    cfg = get_config("haista/r50_fpn_lvis_8gpu")
     optimizer = instantiate_with(cfg.optimizer, params=[torch.zeros(1)])
     scale_rates(cfg, optimizer)
     assert (optimizer.param_groups[0]["lr"], pass_size(cfg)) == (0.02, 2)
@@ -111,9 +112,9 @@ def test_two_machines_take_the_mean_gradient_and_score_as_one(coco, tmp_path):
     assert "2 rank(s)" in first and "INFO" not in second
     assert [row["iteration"] for row in metrics(run)] == [0, 1] and len(list(run.glob("events.*"))) == 1
 
-    cfg = load_config("haista/r18_fpn_cpu", [*TINY, *data_overrides(coco), *PLAIN_STEP])[0]
+    cfg = get_config("haista/r18_fpn_cpu", [*TINY, *data_overrides(coco), *PLAIN_STEP])
     data = open_data(cfg)
-    fit_config(cfg, data.classes, None, set())
+    cfg = derive_config(cfg, data)
     model = build_model(cfg, torch.device("cpu"), data.classes, None)
     with EventStorage():
         for rank, shard in enumerate(next(iter(instantiate_with(cfg.dataloader.train, dataset=data.train)))):

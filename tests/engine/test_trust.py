@@ -5,9 +5,8 @@ import yaml
 
 from haista_d2 import HaistaError, get_config
 from haista_d2.cli import main
-from haista_d2.engine.config import config_yaml, load_config
 from haista_d2.engine.config_files import config_names
-from haista_d2.engine.trust import require_harmless
+from haista_d2.engine.nodes import config_yaml
 from haista_d2.modeling import Mask2Former
 from helpers import train
 
@@ -35,7 +34,7 @@ def test_a_config_that_could_run_code_is_refused(finished_run, tmp_path, monkeyp
     assert main(["train", "--config-file", "config.yaml", "--eval-only", *overrides]) == 1
     assert "--trust-config" in capsys.readouterr().err and not (tmp_path / "made").exists()
     if evaluator is CALL:
-        assert load_config("config.yaml", trusted=True)[0].dataloader.evaluator == CALL
+        assert get_config("config.yaml", trusted=True).dataloader.evaluator == CALL
 
 
 def test_yaml_tags_call_nothing(tmp_path):
@@ -49,7 +48,7 @@ def test_all_packaged_configs_need_no_trust(tmp_path):
     together = {name: yaml.safe_load(config_yaml(get_config(name))) for name in config_names()}
     together["paths"] = {"literal": r"a\${b}/c"}
     (tmp_path / "all.yaml").write_text(yaml.safe_dump(together))
-    require_harmless(tmp_path, get_config(tmp_path / "all.yaml"))
+    assert get_config(tmp_path / "all.yaml").keys() == together.keys()
 
 
 def test_a_described_mask2former_cannot_name_code_to_fetch():

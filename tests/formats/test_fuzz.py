@@ -96,7 +96,7 @@ def use(path):
             entry.get("segmentation")
         )
     truth = Truth(whole)
-    truth.average_precisions(truth.match([], "segm", 100))
+    average_precisions(truth, match(truth, [], "segm", 100)[0])
     sketch_file(whole, PRESETS["test"])
     write_psob(path, whole.content)
     assert len(read_psob(path).annotations) == len(whole.annotations)

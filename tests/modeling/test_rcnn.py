@@ -6,7 +6,6 @@ from detectron2.config import instantiate
 from detectron2.modeling import GeneralizedRCNN
 
 from haista_d2 import HaistaError, get_config
-from haista_d2.engine.config import load_config
 from haista_d2.modeling import HaistaStem
 from haista_d2.modeling.description import build_described
 from haista_d2.modeling.weights.files import read_weights
@@ -15,7 +14,7 @@ from helpers import checkpoint
 
 def small_model(*overrides):
     torch.manual_seed(0)
-    return instantiate(load_config("haista/r18_fpn_cpu", overrides)[0].model).eval()
+    return instantiate(get_config("haista/r18_fpn_cpu", overrides).model).eval()
 
 
 @pytest.mark.parametrize(("background", "value"), [("constant", 10), ("zeros", 0)])

@@ -4,8 +4,7 @@ import shutil
 import pytest
 from detectron2.config import instantiate
 
-from haista_d2 import Predictor
-from haista_d2.engine.config import load_config
+from haista_d2 import Predictor, get_config
 from haista_d2.engine.datasets import open_data
 from haista_d2.structures import Result
 from helpers import TINY, data_overrides, metrics, same_weights, train
@@ -21,7 +20,7 @@ def scene_overrides(sources):
 
 
 def samples(name, sources, tmp_path, *overrides):
-    cfg, _ = load_config(name, [*TINY, *scene_overrides(sources), f"train.output_dir={tmp_path}", *overrides])
+    cfg = get_config(name, [*TINY, *scene_overrides(sources), f"train.output_dir={tmp_path}", *overrides])
     names = [entry["name"] for entry in open_data(cfg).classes]
     loader = iter(instantiate(cfg.dataloader.train))
     return names, [sample for _ in range(20) for sample in next(loader)]

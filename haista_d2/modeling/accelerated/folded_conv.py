@@ -1,6 +1,7 @@
 """A convolution that takes in its norm wherever that is a fixed scale and shift."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from detectron2.layers import Conv2d, FrozenBatchNorm2d
@@ -15,21 +16,17 @@ class FoldedConv(Conv2d):
         shape = stock.in_channels, stock.out_channels, stock.kernel_size, stock.stride, stock.padding, stock.dilation
         super().__init__(*shape, stock.groups, device="meta", norm=stock.norm, activation=stock.activation)
         self.weight, self.bias = stock.weight, stock.bias
-        self._kept: tuple[Any, tuple[torch.Tensor, ...]] = None, ()
+        # While the weights are fixed, the folded ones by their type. Nothing reveals every write to a tensor.
+        self.kept: dict[torch.dtype, tuple[torch.Tensor, ...]] | None = None
 
     @staticmethod
     def fits(module: nn.Module) -> bool:
         return type(module) is Conv2d and _is_batch_norm(module.norm)
 
-    def train(self, mode: bool = True) -> "FoldedConv":
-        # A norm's statistics change without a new version.
-        self._kept = None, ()
-        return super().train(mode)
-
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not _is_batch_norm(self.norm) or (self.norm.training and isinstance(self.norm, nn.BatchNorm2d)):
             return super().forward(x)
-        weight, bias = self._folded() if torch.is_grad_enabled() or torch.jit.is_tracing() else self._cached(x)
+        weight, bias = self._kept_or_folded(x)
         x = functional.conv2d(x, weight, bias, self.stride, self.padding, self.dilation, self.groups)
         return self.activation(x) if self.activation else x
 
@@ -38,13 +35,27 @@ class FoldedConv(Conv2d):
         centre = self.norm.running_mean if self.bias is None else self.norm.running_mean - self.bias
         return self.weight * scale.view(-1, 1, 1, 1), self.norm.bias - centre * scale
 
-    def _cached(self, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        kind = x.device.type
-        precision = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
-        state = precision, [(one.data_ptr(), one._version) for one in (*self.parameters(), *self.buffers())]
-        if self._kept[0] != state:
-            self._kept = state, tuple(one.to(precision) for one in self._folded())
-        return self._kept[1]
+    def _kept_or_folded(self, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        if self.kept is None or torch.is_grad_enabled() or torch.jit.is_tracing():
+            return self._folded()
+        device = x.device.type
+        precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+        if precision not in self.kept:
+            self.kept[precision] = tuple(one.to(precision) for one in self._folded())
+        return self.kept[precision]
+
+
+@contextmanager
+def fixed_weights(model: nn.Module) -> Iterator[None]:
+    """A promise not to change or move the model within the block, so that inference folds each layer only once."""
+    layers = [layer for layer in model.modules() if isinstance(layer, FoldedConv)]
+    for layer in layers:
+        layer.kept = {}
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.kept = None
 
 
 def _is_batch_norm(norm: object) -> bool:

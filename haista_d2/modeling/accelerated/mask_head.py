@@ -30,7 +30,8 @@ class OwnClassMaskHead(MaskRCNNConvUpsampleHead):
         # Unlike `flatten`, this gives the gradient the weight's own layout, which DistributedDataParallel wants.
         filters = predictor.weight.as_strided(predictor.weight.shape[:2], predictor.weight.stride()[:2])
         weight, bias = (values.index_select(0, classes) for values in (filters, predictor.bias))
-        logits = torch.baddbmm(bias[:, None, None], x.permute(0, 2, 3, 1).flatten(1, 2), weight[..., None])
+        pixels = x.permute(0, 2, 3, 1).flatten(1, 2)
+        logits = torch.baddbmm(bias[:, None, None], pixels, weight[..., None])
         # Detectron2 takes a single channel for that of any class.
         logits = logits.float().view(len(x), 1, *x.shape[2:])
         if self.training:

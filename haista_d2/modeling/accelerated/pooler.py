@@ -31,28 +31,32 @@ class GatherPooler(ROIPooler):
         if x[0].device.type != "cpu" or torch.jit.is_tracing() or not sum(map(len, box_lists)):
             return super().forward([level.float() for level in x], box_lists)
         limits = self.min_level, self.max_level, self.canonical_box_size, self.canonical_level
-        levels, rois = assign_boxes_to_levels(box_lists, *limits), convert_boxes_to_pooler_format(box_lists)
+        levels = assign_boxes_to_levels(box_lists, *limits)
+        rois = convert_boxes_to_pooler_format(box_lists)
         # One row for each cell of each image on each level.
         table = torch.cat([level.permute(0, 2, 3, 1).flatten(0, 2) for level in x])
         sizes = torch.tensor([level.shape[2:] for level in x])
         cells = sizes.prod(dim=1) * len(box_lists)
         height, width = sizes[levels].T
-        origin = (cells.cumsum(0) - cells)[levels] + rois[:, 0].long() * height * width
+        level_starts = cells.cumsum(0) - cells
+        origin = level_starts[levels] + rois[:, 0].long() * height * width
         x0, y0, x1, y1 = rois[:, 1:].detach().T * torch.tensor(self.scales)[levels]
         rows, down, tall = _taps(y0, y1, height, self.output_size[0], self.samples)
         columns, across, wide = _taps(x0, x1, width, self.output_size[1], self.samples)
         rows = (origin[:, None, None] + rows * width[:, None, None]).int()
 
         # Boxes whose bins span as many cells are laid out together.
-        kinds, order = (tall * (wide.max() + 1) + wide).sort(stable=True)
+        spans, order = (tall * (wide.max() + 1) + wide).sort(stable=True)
+        _, group_sizes = spans.unique_consecutive(return_counts=True)
         indices, weights = [], []
-        for group in order.split(kinds.unique_consecutive(return_counts=True)[1].tolist()):
+        for group in order.split(group_sizes.tolist()):
             ky, kx = int(tall[group[0]]), int(wide[group[0]])
             indices.append((rows[group, :, None, :ky, None] + columns[group, None, :, None, :kx]).flatten())
             weights.append((down[group, :, None, :ky, None] * across[group, None, :, None, :kx]).flatten())
         counts = (tall * wide)[order].int().repeat_interleave(self.output_size[0] * self.output_size[1])
         pooled = _WeightedSums.apply(table, torch.cat(indices), torch.cat(weights).to(table.dtype), counts)
-        return _Reordered.apply(pooled.view(len(rois), *self.output_size, -1), order).permute(0, 3, 1, 2)
+        by_box = pooled.view(len(rois), *self.output_size, -1)
+        return _Reordered.apply(by_box, order).permute(0, 3, 1, 2)
 
 
 def _taps(
@@ -62,7 +66,8 @@ def _taps(
     first, weights = axis_weights(start, stop, length, bins, samples)
     steps = torch.arange(weights.shape[2])
     cells = (first[..., None] + steps).minimum(length[:, None, None] - 1)
-    return cells.int(), weights, (weights.any(dim=1) * steps).amax(dim=1) + 1
+    last_used = (weights.any(dim=1) * steps).amax(dim=1)
+    return cells.int(), weights, last_used + 1
 
 
 def _sums(table: torch.Tensor, indices: torch.Tensor, weights: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:

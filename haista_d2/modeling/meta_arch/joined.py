@@ -1,4 +1,4 @@
-"""A control that never looks at the image."""
+"""A control that never sees the image."""
 
 from typing import Any
 

@@ -116,21 +116,21 @@ class Mask2Former(nn.Module):
     def _run(self, samples: list[Sample]) -> tuple[ImageList, Any]:
         normalised = [(sample["image"].to(self.device) - self.pixel_mean) / self.pixel_std for sample in samples]
         images = ImageList.from_tensors(normalised, 32)
-        return images, self.head(
-            images.tensor.contiguous(memory_format=torch.channels_last), output_auxiliary_logits=True
-        )
+        batch = images.tensor.contiguous(memory_format=torch.channels_last)
+        return images, self.head(batch, output_auxiliary_logits=True)
 
     def _instances(self, classes: torch.Tensor, logits: torch.Tensor, size: tuple[int, int]) -> Instances:
-        """A score is the class's chance times the mask's mean chance, as in the paper."""
-        chances = classes.softmax(1)[:, :-1]
-        scores, places = chances.flatten().topk(min(self.topk, chances.numel()))
-        queries, which = (places // chances.shape[1]).unique(return_inverse=True)
-        masks = F.interpolate(logits[queries, None], scale_factor=_STRIDE, mode="bilinear")[..., : size[0], : size[1]]
+        """A score is the class's probability times the mask's mean probability, as in the paper."""
+        probabilities = classes.softmax(1)[:, :-1]
+        scores, positions = probabilities.flatten().topk(min(self.topk, probabilities.numel()))
+        queries, which = (positions // probabilities.shape[1]).unique(return_inverse=True)
+        padded = F.interpolate(logits[queries, None], scale_factor=_STRIDE, mode="bilinear")
+        masks = padded[..., : size[0], : size[1]]
         inside = masks > 0
         boxes = BitMasks(inside[:, 0]).get_bounding_boxes().to(self.device)
         quality = (masks.sigmoid() * inside).sum((1, 2, 3)) / inside.sum((1, 2, 3)).clamp(min=1)
         rois = torch.column_stack([torch.arange(len(boxes)).to(masks), boxes.tensor])
         crops = ROIAlign(_MASK_SIDE, 1, 1)(masks.contiguous(), rois).sigmoid()
         found = Instances(size, pred_boxes=boxes[which], pred_masks=crops[which], scores=scores * quality[which])
-        found.pred_classes = places % chances.shape[1]
+        found.pred_classes = positions % probabilities.shape[1]
         return found[found.scores.argsort(descending=True)]

@@ -14,14 +14,9 @@ from torch import nn
 
 from ...errors import HaistaError
 from ...strokes import BACKGROUNDS
-from ..accelerated.folded_conv import FoldedConv
-from ..accelerated.mask_head import OwnClassMaskHead
-from ..accelerated.pooler import GatherPooler
-from ..accelerated.rpn_head import SparseRPNHead
 
 # The paper's 0.5 and 0.2, on Detectron2's scale of 0 to 255.
 MAP_MEAN, MAP_STD = 127.5, 51.0
-_FASTER = (FoldedConv, GatherPooler, SparseRPNHead, OwnClassMaskHead)
 
 
 def _to_float32(value: Any) -> Any:
@@ -40,7 +35,7 @@ def _float32_features(module: nn.Module, inputs: Any) -> Any:
 
 @META_ARCH_REGISTRY.register()
 class MaskRCNN(GeneralizedRCNN):
-    """GeneralizedRCNN with faster equals of its stock parts, in which only the layers run at low precision.
+    """GeneralizedRCNN in which only the layers run at low precision.
 
     Stock ROIAlign rounds its boxes to the features' type, which in bfloat16 moves a box at x = 1000 by up to 2 pixels,
     and scores in bfloat16 tie. So it gets float32 features, and predictions leave their layers as float32.
@@ -49,12 +44,8 @@ class MaskRCNN(GeneralizedRCNN):
     @configurable
     def __init__(self, **parts: Any) -> None:
         super().__init__(**parts)
-        for name, module in list(self.named_modules()):
-            for part in _FASTER:
-                if part.fits(module):
-                    self.set_submodule(name, part(module))
         for module in self.modules():
-            if isinstance(module, ROIPooler) and not isinstance(module, GatherPooler):
+            if isinstance(module, ROIPooler):
                 module.register_forward_pre_hook(_float32_features)
             elif isinstance(module, StandardRPNHead | FastRCNNOutputLayers):
                 module.register_forward_hook(_float32_output)
@@ -67,6 +58,7 @@ class MaskRCNN(GeneralizedRCNN):
             raise HaistaError(
                 f"{type(self).__name__} takes {len(self.pixel_mean)} channels and got {channels}; "
                 f"feed it from PSOBMapper(use_strokes={len(self.pixel_mean) == 4})"
+                + (", or use HaistaPredictor in place of DefaultPredictor" if channels == 3 else "")
             )
         images = super().preprocess_image(batched_inputs)
         images.tensor = images.tensor.contiguous(memory_format=torch.channels_last)

@@ -46,7 +46,10 @@ def find_convention(source: str, name: str = "") -> Convention:
     return CONVENTIONS[name]
 
 
-def described_convention(description: dict[str, Any]) -> Convention:
+def described_convention(source: str, description: dict[str, Any]) -> Convention:
     """The convention of one of this project's checkpoints."""
-    stages = description["architecture"].get("backbone", {}).get("bottom_up", {}).get("stages", {})
-    return Convention(**description["normalisation"], stride_in_1x1=stages.get("stride_in_1x1", False))
+    try:
+        stages = description["architecture"].get("backbone", {}).get("bottom_up", {}).get("stages", {})
+        return Convention(**description["normalisation"], stride_in_1x1=stages.get("stride_in_1x1", False))
+    except (AttributeError, TypeError):
+        raise HaistaError(f"{source}: lacks part of its description; fetch it again") from None

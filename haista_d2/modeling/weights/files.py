@@ -13,7 +13,7 @@ from detectron2.utils.file_io import PathManager
 
 from ...errors import HaistaError
 from ...inference.checkpoints import BUNDLED
-from ...inference.tensors import read_file
+from ...inference.tensors import read_file, require_finite
 from .conventions import Convention, described_convention, find_convention
 
 RESNET = "backbone.bottom_up."
@@ -33,7 +33,8 @@ def read_weights(source: str | Path, convention: str = "") -> Weights:
     source = str(source)
     content = read_file(_fetch(source))
     if description := content.get("description"):
-        return Weights(source, content.pop("model"), described_convention(description), description, content)
+        tensors = content.pop("model")
+        return Weights(source, tensors, described_convention(source, description), description, content)
 
     caffe2 = content.get("__author__") == "Caffe2" or "blobs" in content or "conv1_w" in content
     stored = content.get("model") or content.get("blobs") or content.get("state_dict") or content
@@ -49,7 +50,10 @@ def read_weights(source: str | Path, convention: str = "") -> Weights:
             norm = key.removesuffix("weight")
             tensors.setdefault(norm + "running_mean", torch.zeros_like(tensors[key]))
             tensors.setdefault(norm + "running_var", torch.ones_like(tensors[key]) - 1e-5)
+    require_finite(source, tensors)
     renamed = {_detectron2_name(key): value for key, value in tensors.items()}
+    if not convention and content.get("__author__") == "torchvision":
+        convention = "torchvision"
     return Weights(source, renamed, find_convention(source, convention), None, {})
 
 
@@ -67,7 +71,7 @@ def _fetch(source: str) -> Path:
     except Exception as error:  # Each HTTP library has its own.
         raise HaistaError(
             f"{source}: could not download these weights ({type(error).__name__}); check the name and the network, "
-            "or copy them into a folder and give it in place of this name, as in "
+            "or copy them into a folder and give it instead of this name, as in "
             f"train.init_checkpoint={'FOLDER train.init_convention=torchvision' if '://' not in source else 'FILE'}"
         ) from None
     raise HaistaError(f"{source}: no such file of weights; give a .pth, .pkl or .safetensors file, a URL or timm/NAME")
@@ -75,6 +79,8 @@ def _fetch(source: str) -> Path:
 
 def _detectron2_name(key: str) -> str:
     """From timm's or torchvision's name for a ResNet's weight, or Detectron2's for a bare ResNet's."""
+    # Detectron2's converter for torchvision's files puts the classifier into the stem.
+    key = re.sub(r"^stem\.fc\.", "fc.", key)
     key = re.sub(r"^(conv1|bn1)\.", r"stem.\1.", key)
     key = re.sub(r"^layer(\d)\.", lambda match: f"res{int(match[1]) + 1}.", key)
     if not re.match(r"(stem|res\d)\.", key):

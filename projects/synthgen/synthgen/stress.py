@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from haista_d2 import HaistaError, Predictor
 from haista_d2.errors import some
-from haista_d2.evaluation.matcher import Truth
+from haista_d2.evaluation.matcher import match
+from haista_d2.evaluation.truth import Truth
 from haista_d2.formats import AnnotationFile, masks
 from haista_d2.formats.atomic import atomic_write
 from haista_d2.formats.classes import ANY_OBJECT
@@ -78,7 +79,8 @@ def mask_ap(predictor: Predictor, compositor: Compositor, count: int) -> float:
                 found.append({"image_id": key, "category_id": category, "score": result.score, "segmentation": shape})
     content = {"images": images, "annotations": objects, "categories": entries.categories(compositor)}
     truth = Truth(AnnotationFile(Path(recipe.pool_dir), content), agnostic)
-    return truth.average_precisions(truth.match(found, "segm", 100))[0]["AP"] or 0.0
+    matches, _ = match(truth, found, "segm", 100)
+    return matches.ap() or 0.0
 
 
 def save_plot(path: Path, curves: Curves, count: int) -> None:

@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     output = args.output or args.model
     for name in ("stress.json", "stress.png"):
         require_new(output / name, args.overwrite)
-    require_packages("train", "detectron2", "hotcoco", "matplotlib")
+    require_packages("train", "detectron2", "matplotlib")
     from tabulate import tabulate
 
     from haista_d2 import Predictor

@@ -3,12 +3,11 @@
 import hashlib
 import re
 import shutil
-from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from haista_d2.engine.launch import launch
+from haista_d2 import get_config, train
 from haista_d2.errors import HaistaError
 from haista_d2.inference.checkpoints import checkpoints_in
 
@@ -43,26 +42,20 @@ class Models:
                 shutil.rmtree(older)
         steps = self.steps or min(max(round(_STEPS * len(shots)), _FEWEST), _MOST)
 
-        def train(name: str, steps: int, *overrides: str) -> Path:
+        def trained(name: str, steps: int, *overrides: str) -> Path:
             run = runs / name
             data = [f"data.train_json={file}", f"data.train_images={folder}"]
-            options = [
-                *data,
-                f"train.output_dir={run}",
-                f"train.max_iter={steps}",
-                f"train.device={device}",
-                *overrides,
-            ]
+            options = [f"train.output_dir={run}", f"train.max_iter={steps}", f"train.device={device}"]
             if not (run / "model_final.pth").is_file():
-                flags = {"resume": bool(checkpoints_in(run)), "eval_only": False, "num_gpus": 1, "num_machines": 1}
-                launch(Namespace(config_file=f"synthgen/{name}_cpu", opts=options, trust_config=False, **flags))
+                cfg = get_config(f"synthgen/{name}_cpu", [*data, *options, *overrides])
+                train(cfg, resume=bool(checkpoints_in(run)))
             return run
 
         start = f"train.init_checkpoint={self.vgg}", "train.init_convention=torchvision"
         try:
-            centre = self.centre or train("centre", max(1, steps // 4), *start)
+            centre = self.centre or trained("centre", max(1, steps // 4), *start)
         except HaistaError as error:
             raise HaistaError(
                 re.sub("train.init_checkpoint=.*", "--vgg FOLDER; --vgg none needs none", str(error))
             ) from None
-        return centre, self.outline or train("outline", steps, f"model.rays={self.rays}")
+        return centre, self.outline or trained("outline", steps, f"model.rays={self.rays}")
