@@ -114,6 +114,11 @@ def test_your_own_project_takes_a_step(desk, tmp_path, kind):
         sum(names["model"](next(iter(names["loader"]))).values()).backward()
     gradient = names["model"].backbone.bottom_up.stem.conv1.weight.grad
     assert torch.isfinite(gradient).all() and gradient[:, 3].any()
+    if kind == "yacs":
+        cfg.INPUT.MIN_SIZE_TEST, cfg.MODEL.RPN.POST_NMS_TOPK_TEST = 64, 5
+        names.update(image=read_image("images/1.png"), strokes=[[(5, 6), (34, 31)]])
+        exec("".join(own[2:]), names)
+        assert (names["picture"] != names["image"]).any()
 
 
 @pytest.mark.slow

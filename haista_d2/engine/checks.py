@@ -45,7 +45,7 @@ def check_config(cfg: DictConfig, options: dict[str, dict[str, Any]]) -> None:
     _check_arguments(name, cfg)
     for key, least in _LEAST.items():
         value = OmegaConf.select(cfg, key, default=least)
-        is_unset = value is None and key in _OPTIONAL
+        is_unset = value is None and (key in _OPTIONAL or cfg.train.derive)
         if not is_unset and not (isinstance(value, int) and value >= least):
             raise HaistaError(f"{key} is {value!r}; give a whole number, {least} or more")
     for key in _PROBABILITIES:

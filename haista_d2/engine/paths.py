@@ -41,7 +41,8 @@ def relocated_paths(cfg: DictConfig, folder: Path) -> dict[str, str]:
 
 def _paths(cfg: DictConfig) -> Iterator[tuple[str, Path]]:
     for key, value in leaves(cfg):
-        if not key.endswith(PATH_ENDINGS) or not isinstance(value, str | Path) or value in ("", "bundled"):
+        is_path_key = key.endswith(PATH_ENDINGS) and not key.startswith("checksums.")
+        if not is_path_key or not isinstance(value, str | Path) or value in ("", "bundled"):
             continue
         refers_to_another_key = re.search(r"(?<!\\)\$\{", str(value))
         if not refers_to_another_key and "://" not in str(value):

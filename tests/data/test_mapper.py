@@ -4,6 +4,7 @@ import detectron2.data.transforms as T
 import numpy as np
 import pytest
 import torch
+from detectron2.config import get_cfg
 from detectron2.data import DatasetCatalog, DatasetMapper, MetadataCatalog
 from detectron2.data import detection_utils as utils
 from PIL import Image
@@ -226,3 +227,19 @@ def test_copy_paste_cuts_masks_and_strokes_alike(donor_size):
     assert [(stroke[0, 0], stroke[-1, 0]) for stroke in cut.strokes] == [(5, 19), (30, 49)]
     assert pasted.strokes[0].tolist() == [[20, 10], [29, 10]]
     assert np.array_equal(result.image[..., 0] == 200, pasted.mask.full((40, 60)))
+
+
+@pytest.mark.parametrize("is_train", [True, False])
+def test_a_yacs_config_gives_the_stock_mappers_image(tmp_path, is_train):
+    cfg, record = get_cfg(), load(tmp_path, small_file())[0]
+    cfg.INPUT.update(MIN_SIZE_TRAIN=(90, 120), MIN_SIZE_TEST=75)
+    cfg.INPUT.CROP.ENABLED = True
+    samples = []
+    for mapper in (DatasetMapper(cfg, is_train), PSOBMapper(cfg, is_train, sketch_all=1.0)):
+        # The mapper draws one seed before its augmentations do.
+        np.random.seed(0)
+        np.random.randint(2**31, size=2 * isinstance(mapper, DatasetMapper))
+        samples.append(mapper(record))
+    stock, ours = samples
+    assert (ours["image"][:3].int() - stock["image"].int()).abs().max() <= 2 * is_train
+    assert ours["image"][3].max() == 255 and ("instances" in ours) == is_train

@@ -99,3 +99,31 @@ def test_each_sketch_picks_the_box_that_fits_it_best():
     sketches = [[ring([10, 10, 15, 10]), ring([30, 30])], [ring([65, 65])], [ring([0, 99, 5, 99])]]
     assert pick_by_strokes(found, sketches).scores.tolist() == pytest.approx([0.2, 0.5])
     assert len(pick_by_strokes(found, [])) == 0
+
+
+def test_a_class_agnostic_model_has_no_rare_or_frequent_class(tmp_path):
+    path = save(tmp_path, as_lvis_v1(small_file()))
+    assert {"APr", "APf"} <= score(path, perfect)[1]["segm"].keys()
+    results = score(path, perfect, class_agnostic=True)[1]["segm"]
+    assert results["AP"] == pytest.approx(100) and not {"APr", "APc", "APf"} & results.keys()
+
+
+@pytest.mark.parametrize("is_lvis", [False, True])
+def test_each_categorys_ap_and_the_cap_on_detections_equal_the_reference_tools(tmp_path, monkeypatch, is_lvis):
+    content = random_file(np.random.default_rng(5), is_lvis, False)
+    for image in content["images"][:-3]:
+        content["images"].remove(image)
+    content["annotations"] = [entry for entry in content["annotations"] if entry["image_id"] > 9]
+
+    def crowded(record):
+        """The true detections come last: in the first image past LVIS's limit, and in the others past COCO's."""
+        speck = np.zeros((220, 240), bool)
+        speck[0, :2] = True
+        return [(speck, 0, 1.0)] * (298 if record["image_id"] == 10 else 99) + perfect(record)
+
+    results = score(save(tmp_path, content), crowded, tmp_path / "out")[1]["segm"]
+    assert results["AP"] == pytest.approx(reference(content, tmp_path / "out", "segm", monkeypatch)["AP"], abs=1e-9)
+    for category in content["categories"]:
+        own = [entry for entry in content["annotations"] if entry["category_id"] == category["id"]]
+        expected = reference(content | {"annotations": own}, tmp_path / "out", "segm", monkeypatch) if own else {}
+        assert results.get(f"AP-{category['name']}") == pytest.approx(expected.get("AP"), abs=1e-9)

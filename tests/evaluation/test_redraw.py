@@ -1,8 +1,11 @@
+import shutil
+
 import numpy as np
 
+from haista_d2 import evaluate, get_config
 from haista_d2.evaluation.controls import open_redrawer, redrawn
 from haista_d2.strokes import PRESETS, mask_outline, simulate_strokes
-from helpers import fill, overlap, photo_of, random_polygon
+from helpers import ROOT, data_overrides, fill, overlap, photo_of, random_polygon
 from scoring import instances
 
 
@@ -20,3 +23,12 @@ def test_each_detection_is_redrawn_from_the_strokes_on_it_whoever_they_are_said_
     assert np.array_equal(masks[0], stray) and result.scores.argmin() == 0
     for before, after, truth in zip(coarse, masks[1:], truths, strict=True):
         assert overlap(before, truth) < 0.87 and overlap(after, truth) > 0.96
+
+
+def test_it_runs_on_the_runs_device_also_from_a_released_config(coco, tmp_path, monkeypatch):
+    devices = []
+    monkeypatch.setattr("haista_d2.evaluation.evaluators.open_redrawer", lambda source, device: devices.append(device))
+    run = shutil.copytree(ROOT / "tests/released/1/run", tmp_path / "run")
+    overrides = [*data_overrides(coco), "dataloader.evaluator.redraw=bundled", "train.device=cpu"]
+    evaluate(get_config(run / "config.yaml", overrides))
+    assert devices == ["cpu"]

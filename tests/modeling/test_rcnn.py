@@ -1,15 +1,20 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from detectron2.config import instantiate
 from detectron2.modeling import GeneralizedRCNN
+from detectron2.structures import Boxes
+from torchvision.ops import roi_align
 
 from haista_d2 import HaistaError, get_config
-from haista_d2.modeling import HaistaStem
+from haista_d2.modeling import HaistaPredictor, HaistaStem, accelerate
+from haista_d2.modeling.accelerated import LAYERS
 from haista_d2.modeling.description import build_described
 from haista_d2.modeling.weights.files import read_weights
 from helpers import checkpoint
+from zoo import stock_model
 
 
 def small_model(*overrides):
@@ -39,17 +44,46 @@ def test_ink_filters_see_strokes_and_not_the_background():
     assert stem.conv1(image)[..., 2:-2, 2:-2].abs().max() > 0.5
 
 
-def test_boxes_and_scores_stay_float32_under_autocast():
-    model, seen = small_model(), []
-    for pooler in (*model.roi_heads.box_pooler.level_poolers, *model.roi_heads.mask_pooler.level_poolers):
-        # ROIAlign gives its boxes the features' type.
-        pooler.register_forward_pre_hook(lambda module, inputs: seen.extend(tensor.dtype for tensor in inputs))
-    model.backbone.bottom_up.stem.register_forward_hook(lambda module, inputs, output: layers.append(output.dtype))
-    layers = []
+@pytest.mark.parametrize("layers", [[], list(LAYERS)])
+def test_boxes_and_scores_stay_float32_under_autocast(layers):
+    model, outputs = small_model(), {}
+    accelerate(model, layers)
+    heads = model.roi_heads
+    parts = {
+        "stem": model.backbone.bottom_up.stem,
+        "rpn": model.proposal_generator.rpn_head,
+        "box": heads.box_predictor,
+    }
+    for name, part in parts.items():
+        part.register_forward_hook(lambda module, inputs, output, name=name: outputs.update({name: output}))
+    # In bfloat16, this box's edges would move by a whole cell of its features.
+    box = [Boxes(torch.tensor([[1027.0, 3, 1042.5, 50]]))]
+    features = [torch.randn(1, 64, 64 // stride, 1088 // stride).bfloat16() for stride in (4, 8, 16, 32)]
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         found = model.inference([{"image": torch.rand(4, 64, 64) * 255}], do_postprocess=False)[0]
-    assert layers == [torch.bfloat16]
-    assert {*seen, found.scores.dtype, found.pred_boxes.tensor.dtype, found.pred_masks.dtype} == {torch.float32}
+        pooled = [pooler(features, box).float() for pooler in (heads.box_pooler, heads.mask_pooler)]
+    assert outputs["stem"].dtype == torch.bfloat16 and len(found)
+    predictions = [*outputs["rpn"][0], *outputs["rpn"][1], *outputs["box"], found.scores, found.pred_masks]
+    assert {tensor.dtype for tensor in predictions} == {torch.float32}
+    for result, size, samples in zip(pooled, (7, 14), (2, 1), strict=True):
+        exact = roi_align(features[0].float(), [box[0].tensor], size, 1 / 4, samples, aligned=True)
+        torch.testing.assert_close(result, exact, atol=0.03, rtol=0)
+
+
+def test_a_model_from_a_yacs_config_has_a_predictor():
+    cfg = stock_model()[0]
+    cfg.MODEL.META_ARCHITECTURE, cfg.MODEL.BACKBONE.NAME = "HaistaRCNN", "build_haista_resnet_fpn_backbone"
+    cfg.MODEL.RPN.POST_NMS_TOPK_TEST, cfg.INPUT.MIN_SIZE_TEST = 5, 120
+    predictor, seen = HaistaPredictor(cfg, stroke_width=4), []
+    predictor.model.register_forward_pre_hook(lambda module, inputs: seen.append(inputs[0][0]["image"]))
+    output = predictor(np.full((60, 80, 3), (1, 2, 3), np.uint8), [[(10, 20), (50, 20)]])
+    assert output["instances"].image_size == (60, 80) and seen[0].shape == (4, 120, 160)
+    assert seen[0][:3, 0, 0].tolist() == [1, 2, 3] and seen[0][3, :, 60].eq(255).nonzero().ravel().tolist() == [
+        38,
+        39,
+        40,
+        41,
+    ]
 
 
 def test_a_checkpoint_alone_rebuilds_its_model(finished_run):

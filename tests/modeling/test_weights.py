@@ -84,6 +84,21 @@ def test_features_and_heads_match_a_zoo_models(tmp_path, convention):
     )
 
 
+def test_the_model_zoos_torchvision_file_loads_and_names_its_own_convention(tmp_path):
+    source, arrays = shake_norms(timm.create_model("resnet50")), {}
+    for key, value in source.state_dict().items():
+        key = re.sub(r"layer(\d)", lambda match: f"res{int(match[1]) + 1}", key) if "layer" in key else f"stem.{key}"
+        key = re.sub(r"bn(\d)", r"conv\1.norm", key)
+        arrays[key.replace("downsample.0", "shortcut").replace("downsample.1", "shortcut.norm")] = value.numpy()
+    assert "stem.fc.weight" in arrays
+    content = {"model": arrays, "__author__": "torchvision", "matching_heuristics": True}
+    (tmp_path / "R-50.pkl").write_bytes(pickle.dumps(content))
+    model = haista(stride_in_1x1=False)
+    load_pretrained(model, tmp_path / "R-50.pkl")
+    assert_close(features(model), source.forward_features((IMAGE[None] / 255 - MEAN) / STD).detach())
+    (tmp_path / "R-50.pkl").unlink()
+
+
 def test_caffe2_backbones_load(tmp_path):
     _, source = stock_model()
     blobs = {}

@@ -1,10 +1,11 @@
-"""The faster parts give what Detectron2's own give."""
+"""The accelerated layers give what Detectron2's own give."""
 
 import copy
 
 import numpy as np
 import pytest
 import torch
+from detectron2.config import instantiate
 from detectron2.layers import Conv2d, ShapeSpec, get_norm
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.modeling.proposal_generator import StandardRPNHead
@@ -12,7 +13,10 @@ from detectron2.modeling.roi_heads import MaskRCNNConvUpsampleHead
 from detectron2.structures import BitMasks, Boxes, Instances
 from detectron2.utils.events import EventStorage
 
+from haista_d2 import HaistaError, get_config
 from haista_d2.data.patch_masks import PatchMasks
+from haista_d2.engine.build import build_model
+from haista_d2.modeling.accelerated import LAYERS, accelerate, fixed_weights
 from haista_d2.modeling.accelerated.folded_conv import FoldedConv
 from haista_d2.modeling.accelerated.mask_head import OwnClassMaskHead
 from haista_d2.modeling.accelerated.pooler import GatherPooler
@@ -114,10 +118,55 @@ def test_patch_masks_act_as_bitmasks():
     assert torch.equal(ours.get_bounding_boxes().tensor, stock.get_bounding_boxes().tensor)
     assert torch.equal(ours.nonempty(), stock.nonempty())
     for item in (2, slice(1, 3), torch.tensor([True, False, True, False]), torch.tensor([1]), [3, 0, 0]):
-        assert torch.equal(ours[item].to("cpu").tensor, stock[item].tensor)
+        assert torch.equal(copy.copy(ours)[item].to("cpu").tensor, stock[item].tensor)
+    assert type(ours.to("meta")) is BitMasks and type(ours[[0]].to("cpu")) is PatchMasks
     picks, wanted = torch.randint(4, (300,)), boxes(300, 90, 120)
     with torch.autocast("cpu", torch.bfloat16):
         found = ours[picks].crop_and_resize(wanted, 28)
     expected = stock[picks].crop_and_resize(wanted, 28)
     # Only a mean of one half, to within rounding, may fall on the other side.
     assert (found != expected).sum() <= 0.001 * expected.sum()
+
+
+@pytest.mark.parametrize(
+    "write", ["tensor = other", "tensor[:] = other", "tensor.copy_(other)", "[:].tensor[:] = other"]
+)
+def test_a_write_to_patch_masks_is_kept(write):
+    masks = PatchMasks.of([Patch(np.ones((4, 4), bool))] * 2, (20, 20))
+    other = torch.zeros(2, 20, 20, dtype=torch.bool)
+    other[0, 10:, 12:] = True
+    exec(f"masks{'' if write[0] == '[' else '.'}{write}", {"masks": masks, "other": other})
+    assert torch.equal(masks.to("cpu")[torch.tensor([0, 1])].tensor, other)
+    assert masks.get_bounding_boxes().tensor[0].tolist() == [12, 10, 20, 20]
+    assert masks.nonempty().tolist() == [True, False]
+    crops = masks.crop_and_resize(torch.tensor([[12.0, 10, 20, 20], [0, 0, 4, 4]]), 4)
+    assert crops[0].all() and not crops[1].any()
+
+
+@torch.no_grad()
+def test_a_folded_layer_sees_writes_that_leave_no_trace():
+    stock = Conv2d(4, 5, 3, norm=get_norm("BN", 5)).eval()
+    folded, x = FoldedConv(stock).eval(), torch.randn(2, 4, 9, 9)
+    for tensor in (stock.weight, stock.norm.weight, stock.norm.running_var):
+        with fixed_weights(folded):
+            torch.testing.assert_close(folded(x), stock(x))
+        folded(x)
+        tensor.data.mul_(2)
+        torch.testing.assert_close(folded(x), stock(x))
+
+
+def test_the_config_chooses_the_layers_and_only_a_cpu_has_any_by_default():
+    def layers(model):
+        return {type(module).__name__ for module in model.modules()} & LAYERS.keys()
+
+    def built(*overrides):
+        return build_model(get_config("quickstart", overrides), torch.device("cpu"), [], None)
+
+    assert layers(built()) == LAYERS.keys() and not get_config("quickstart").train.accelerated.cuda
+    assert layers(built("train.accelerated.cpu=[GatherPooler]")) == {"GatherPooler"}
+    model = instantiate(get_config("quickstart").model)
+    with pytest.raises(HaistaError, match="Pooler: is no accelerated layer"):
+        accelerate(model, ["Pooler"])
+    elsewhere = copy.deepcopy(model).to("meta")
+    accelerate(elsewhere), accelerate(model)
+    assert (layers(elsewhere), layers(model)) == (set(), LAYERS.keys())
