@@ -109,5 +109,10 @@ class Trainer(TrainerBase):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        # A fused optimiser takes each moment's memory to be laid out as its weight's, whatever the file had.
+        for weight, moments in self.optimizer.state.items():
+            for name, moment in moments.items():
+                if isinstance(moment, torch.Tensor) and moment.shape == weight.shape:
+                    moments[name] = torch.empty_like(weight, dtype=moment.dtype).copy_(moment)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])

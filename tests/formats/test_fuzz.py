@@ -83,7 +83,9 @@ def outcome(read, path):
 
 
 def use(path):
-    from haista_d2.evaluation.matcher import Truth
+    from haista_d2.evaluation.matcher import match
+    from haista_d2.evaluation.summary import average_precisions
+    from haista_d2.evaluation.truth import Truth
 
     whole, packed = outcome(read_psob, path), outcome(read_packed, path)
     outcome(check_file, path)

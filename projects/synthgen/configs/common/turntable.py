@@ -27,7 +27,7 @@ dataloader.train.mapper = L(OutlineMapper)(is_train=True, side="${model.side}")
 dataloader.train.total_batch_size = 16
 dataloader.test.mapper = L(OutlineMapper)(is_train=False, side="${model.side}")
 dataloader.test.dataset.filter_empty = True
-del dataloader.evaluator.pick_by_strokes, dataloader.evaluator.redraw, dataloader.evaluator.device
+del dataloader.evaluator.pick_by_strokes, dataloader.evaluator.redraw
 
 train.update(clip_gradients=1.0, log_period=50)
 train.checkpointer.update(period=100, max_to_keep=1)
