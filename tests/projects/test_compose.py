@@ -18,8 +18,10 @@ from helpers import dump, fill, kill_while_writing, overlap, rle_mask
 from synthgen.cli import main
 from synthgen.compose import workers
 from synthgen.compose.compositor import Compositor
+from synthgen.compose.conditions import degraded
 from synthgen.compose.dataset import Dataset, read_recipe
 from synthgen.compose.recipe import PRESETS, Recipe
+from synthgen.pool.index import read_pool
 
 SIZE = (120, 160)
 CHANNELS = {"red": 0, "green": 1, "blue": 2}
@@ -64,6 +66,39 @@ def test_occlusion_and_truncation_keep_to_their_limits(sources):
     for target in (target for composite in composites for target in composite.targets):
         mask = target.mask.full(SIZE)
         assert not (mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def test_an_object_of_which_too_little_shows_gets_no_label(sources):
+    def shares(least):
+        make = compositor(sources, per_image=8, max_hidden=1, min_visible=least)
+        return [share for position in range(5) for share in make("train", position).visible]
+
+    everything = shares(0)
+    assert min(everything) < 0.5 and shares(0.5) == [share for share in everything if share >= 0.5]
+
+
+def test_objects_turn_both_ways_up_to_the_limit(sources, tmp_path):
+    (tmp_path / "rod").mkdir()
+    Image.fromarray(np.pad(np.full((4, 60, 4), 255, np.uint8), ((1, 1), (1, 1), (0, 0)))).save(tmp_path / "rod/a.png")
+    make = compositor((tmp_path, sources[1]), val=0, per_image=1, scale=0.6, truncation=0, rotation=30)
+    masks = [make("train", position).targets[0].mask.pixels for position in range(30)]
+    slopes = [np.polyfit(*np.nonzero(mask)[::-1], 1)[0] for mask in masks]
+    degrees = np.degrees(np.arctan(slopes))
+    assert -31 < degrees.min() < -20 and 20 < degrees.max() < 31
+
+
+def test_a_cutout_that_is_not_used_is_in_no_scene(sources, tmp_path):
+    pool = read_pool(shutil.copytree(sources[0], tmp_path / "pool"))
+    for cutout in pool.cutouts.values():
+        cutout.used = cutout.key == "red/cam1_90"
+    pool.save()
+    make = compositor((pool.folder, sources[1]), val=0)
+    assert {view for position in range(5) for view in make("train", position).views} == {"red/cam1_90"}
+
+
+def test_low_light_has_shot_noise():
+    dim = degraded(np.full((200, 200, 3), 160, np.uint8), 0, 2, np.random.default_rng(0))
+    assert (dim.mean(), dim.var()) == pytest.approx((40, 10), rel=0.03)
 
 
 def test_classes_are_balanced(sources):
