@@ -40,10 +40,11 @@ def _source_and_times(entry: Entry) -> Row:
     if "simulated" in sources:
         return {"source": "simulated"}
     row: Row = {"source": "human" if "human" in sources else "unknown"}
-    time, durations = entry.get("interaction_time"), [stroke.get("duration") for stroke in stroke_entries(entry)]
+    time = entry.get("interaction_time")
+    durations = [stroke.get("duration") for stroke in stroke_entries(entry)]
     if isinstance(time, int | float) and 0 < time < math.inf:
         row["time"] = time
-    return row if None in durations else row | {"sketching": sum(durations)}
+    return row if None in durations else row | {"sketching": sum(filter(None, durations))}
 
 
 def _mean(values: Iterable[float], why: str, factor: float = 1) -> float | Missing:

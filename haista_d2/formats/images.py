@@ -131,7 +131,7 @@ def _unended_jpeg(path: str | Path, preview: int) -> Image.Image:
 
 def _has_deep_colour(image: Image.Image) -> bool:
     """Whether Pillow would keep only the high byte of each channel."""
-    tiles = getattr(image, "tile", None)
+    tiles = getattr(image, "tile", [])
     return bool(tiles) and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[0][3]) and image.format != "BMP"
 
 
@@ -142,7 +142,7 @@ def _deep_colour(path: str | Path, header: Image.Image | None = None) -> Image.I
     values = np.atleast_3d(values)
     colours = _over_used_range(values[..., 2::-1] if values.shape[2] > 2 else values[..., [0, 0, 0]])
     if values.shape[2] == 4 and values.dtype == np.uint16:
-        colours = np.dstack([colours, (values[..., 3] >> 8).astype(np.uint8)])
+        colours = np.dstack([colours, (values[..., 3] // 256).astype(np.uint8)])
     image = Image.fromarray(colours)
     # OpenCV has turned a TIFF already.
     if header and header.format != "TIFF":

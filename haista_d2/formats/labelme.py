@@ -115,8 +115,8 @@ class _Object:
     parts: list[masks.Segmentation] = field(default_factory=list)
 
     def mask(self, size: Size) -> masks.Segmentation:
-        if all(isinstance(part, list) for part in self.parts):
-            return [polygon for part in self.parts for polygon in part]
+        if len(drawn := [part for part in self.parts if isinstance(part, list)]) == len(self.parts):
+            return [polygon for part in drawn for polygon in part]
         return masks.as_rle(coco_mask.merge([masks.to_rle(part, size) for part in self.parts]), size)
 
     def cut(self, hole: Patch, size: Size) -> None:
@@ -201,8 +201,8 @@ def write_sample(folder: Path, sample: Sample) -> None:
             x, y, width, height = annotation["bbox"]
             kind, outlines = "rectangle", [[x, y, x + width, y + height]]
         _, label = sample.classes[annotation["category_id"]]
-        common = {"label": label, "group_id": group if len(outlines) > 1 else None, "shape_type": kind}
-        common = {"flags": {}} | _others(annotation, _SHAPE_KEYS + _COCO_KEYS + DRAWING_KEYS) | common
+        own: Entry = {"label": label, "group_id": group if len(outlines) > 1 else None, "shape_type": kind}
+        common = {"flags": {}} | _others(annotation, _SHAPE_KEYS + _COCO_KEYS + DRAWING_KEYS) | own
         shapes += [common | {"points": np.reshape(outline, (-1, 2)).tolist()} for outline in outlines]
     photo = {"imagePath": PurePosixPath(sample.photo).name, "imageData": None}
     size = {"imageHeight": sample.size[0], "imageWidth": sample.size[1]}

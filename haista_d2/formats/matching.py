@@ -31,11 +31,16 @@ def match_photos(dataset: AnnotationFile, names: Iterable[str], folder: Path | N
         folder: with it, a name is also tried from the data set's own folder, and held against the folder's name.
     """
     photos = PhotoIndex(names, folder, dataset.path)
+    names_now = {key: image_name(image) for key, image in dataset.images.items()}
     originals = {key: name for key, image in dataset.images.items() if (name := _original_name(image))}
-    matched = photos.match(originals)
-    taken = set(matched.values())
-    others = {key: image_name(image) for key, image in dataset.images.items() if key not in matched}
-    return matched | {key: name for key, name in photos.match(others).items() if name not in taken}
+    # Among an export's own photos, a former name must not find a namesake in another folder.
+    exact = photos.exact(set(originals.values()))
+    matched = {key: exact[name] for key, name in originals.items() if name in exact}
+    for wanted in (names_now, names_now | originals) if originals else (names_now,):
+        taken = set(matched.values())
+        found = photos.match(wanted)
+        matched = {key: name for key, name in found.items() if name not in taken} | matched
+    return matched
 
 
 def find_photos(dataset: AnnotationFile, folder: str | Path) -> dict[Id, Path]:
@@ -70,11 +75,15 @@ class PhotoIndex:
 
     def __init__(self, names: Iterable[str], folder: Path | None = None, source: Path | None = None) -> None:
         self._names = set(names)
-        self._by_file: dict[str, list[tuple[str, Parts]]] = defaultdict(list)
+        self._by_path: dict[Parts, list[tuple[str, Parts]]] = defaultdict(list)
+        self._by_tail: dict[Parts, list[tuple[str, Parts]]] = defaultdict(list)  # less one leading folder or more
         self._folders: set[Parts] = set()
         for name in self._names:
             parts = _parts(name)
-            self._by_file[parts[-1]].append((name, parts))
+            telling = _telling(parts)
+            self._by_path[telling].append((name, parts))
+            for start in range(1, len(telling)):
+                self._by_tail[telling[start:]].append((name, parts))
             self._folders.add(parts[:-1])
         self._root = Path(os.path.abspath(folder)) if folder else None  # noqa: PTH100 (It folds "..", and no link.)
         self._root_parts = _parts(self._root.as_posix()) if self._root else ()
@@ -86,10 +95,10 @@ class PhotoIndex:
     def match[Key](self, wanted: Mapping[Key, str]) -> dict[Key, str]:
         """The photo of each name that has one for certain. Different names never share a photo."""
         names = set(wanted.values())
-        exact = self._exact(names)
-        named_folders = {_parts(name)[:-1] for name in names}
+        exact = self.exact(names)
+        named_folders = {_telling(_parts(name))[-2:-1] for name in names} - {()}
         # If some names lead through a folder that is called like the root, those through another mean another.
-        root_is_named = any(folder[-1:] == self._root_parts[-1:] for folder in named_folders if folder)
+        root_is_named = _telling(self._root_parts)[-1:] in named_folders
         settled = {_parts(name)[:-1] for name in exact}
         claims = defaultdict(list)
         for name in names - exact.keys():
@@ -102,7 +111,7 @@ class PhotoIndex:
         found = {name: photo for name, photo in found.items() if photo not in taken} | exact
         return {key: found[name] for key, name in wanted.items() if name in found}
 
-    def _exact(self, names: set[str]) -> dict[str, str]:
+    def exact(self, names: set[str]) -> dict[str, str]:
         """The names that are a photo's path as they stand: from the root, or from their source if more are."""
         from_root = {name: name for name in names & self._names}
         if not (self._root and self._base) or not self._base.is_relative_to(self._root):
@@ -112,31 +121,37 @@ class PhotoIndex:
         from_source = {name: path for name, path in paths.items() if path in self._names}
         return from_source if len(from_source) >= len(from_root) else from_root
 
-    def _best(self, name: str, root_is_named: bool, deeper: bool) -> tuple[tuple[int, int], str] | None:
-        """The one photo that fits best, after how well it does."""
+    def _best(self, name: str, root_is_named: bool, deeper: bool) -> tuple[tuple[int, bool], str] | None:
+        """The one photo that fits best, after how well it does. With `deeper`, it may have more folders."""
         wanted = _parts(name)
-        candidates = self._by_file.get(wanted[-1], [])
+        named = _telling(wanted)
+        candidates = []
+        for start in range(len(named)):
+            dropped, tail = named[:start], named[start:]
+            if tail in self._by_path and not (dropped and self._root_disagrees(name, dropped, root_is_named)):
+                candidates += self._by_path[tail]
+        for photo, parts in self._by_tail.get(named, []) if deeper else []:
+            if not self._source_disagrees(_telling(parts)[: -len(named)]):
+                candidates.append((photo, parts))
+
         # Where the name's folder exists, the photo is there or nowhere.
-        own = next((wanted[start:-1] for start in range(len(wanted) - 1) if wanted[start:-1] in self._folders), None)
+        folders = (wanted[start:-1] for start in range(len(wanted) - 1))
+        own = next((folder for folder in folders if folder in self._folders), None)
         fitting = []
         for photo, parts in candidates:
-            named, actual = _telling(wanted), _telling(parts)
-            shared = min(len(named), len(actual))
-            if named[-shared:] != actual[-shared:] or (own and parts[:-1] != own):
-                continue
-            if len(named) > shared and self._root_disagrees(name, named[:-shared], root_is_named and shared == 1):
-                continue
-            if len(actual) > shared and (not deeper or self._source_disagrees(actual[:-shared])):
-                continue
-            agreement = max(shared, _shared_end(named, _telling(self._root_parts + parts)))
-            fitting.append(((agreement, len(actual) == shared, name.endswith(photo)), photo))
+            if not own or parts[:-1] == own:
+                agreement = _shared_end(named, _telling(self._root_parts + parts))
+                is_whole = len(_telling(parts)) <= len(named)
+                fitting.append(((agreement, is_whole, name.endswith(photo)), photo))
         best = _clear_best(fitting)
         return (best[0][:2], best[1]) if best else None
 
     def _root_disagrees(self, name: str, dropped: Parts, root_is_named: bool) -> bool:
         """Whether the leading folders of a name, which the photo's path lacks, speak against the root's own."""
         root = _telling(self._root_parts)
-        if not root or dropped[-1] == root[-1]:
+        if not root:
+            return False
+        if dropped[-1] == root[-1]:
             # Further up, a relative name still tells folders apart, and an absolute one only machines.
             pairs = zip(dropped[::-1], root[::-1], strict=False)
             return not re.match(r"/|\w+:", name) and any(_siblings(*pair) for pair in pairs)

@@ -1,5 +1,6 @@
 """Reads a data set of any format."""
 
+import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +13,8 @@ from .protocol import Format
 from .source import Source
 from .table import FORMATS, named_format
 
+# What an export's side file speaks of. Another file in its folder, such as predictions, has nothing to do with it.
+_OWN_FILE = re.compile(r"(instances_\w+|annotations|train|val|test)\.json|data\.yaml")
 _SUPPORTED = (
     "a COCO, LVIS or PSOB file, a folder of LabelMe or Pascal VOC files, a YOLO folder or its data.yaml, "
     "or a folder with images/ and masks/"
@@ -35,7 +38,7 @@ def read_dataset(
     dataset = reader.read(source)
     if not dataset.images and (format or dataset.errors):
         raise HaistaError(dataset.errors[0] if dataset.errors else f"{path}: holds nothing of the format {format}")
-    if content is None:
+    if source.is_folder or (content is None and _OWN_FILE.fullmatch(source.path.name)):
         dataset = with_extras(dataset, source.path if source.is_folder else export_folder(source.path))
     if source.images:
         folder = source.images.resolve()

@@ -98,7 +98,7 @@ def flat_numbers(values: Any) -> Any:
 
 def has_box(annotation: Entry) -> bool:
     """Whether an annotation that was validated has a box with an area."""
-    return bool(box := annotation.get("bbox")) and box[2] > 0 and box[3] > 0
+    return "bbox" in annotation and min(annotation["bbox"][2:]) > 0
 
 
 def _own_id(entry: Any) -> Id:
@@ -215,7 +215,8 @@ def _read_shape(annotation: Entry, size: tuple[int, int], file: AnnotationFile) 
         except ValueError as error:
             raise ValueError(f"its segmentation {error}") from None
 
-    box, area = annotation.get("bbox"), annotation.get("area")
+    box: Any = annotation.get("bbox")
+    area: Any = annotation.get("area")
     if not _is_box(box) and "bbox" in annotation:
         annotation["bbox"] = box = flat_numbers(box)
         if not _is_box(box):

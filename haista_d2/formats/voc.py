@@ -97,8 +97,8 @@ def _object(element: ElementTree.Element, collector: Collector) -> Entry:
     if not name or len(corners) < 4:
         raise ValueError("lacks a name, or a bndbox with four numbers; add it")
     (x0, x1), (y0, y1) = sorted(corners[::2]), sorted(corners[1::2])
-    flags = {key: text.strip() for key in _FLAGS if (text := element.findtext(key))}
-    flags = {key: int(text) if text.isdecimal() else text for key, text in flags.items()}
+    texts = {key: text.strip() for key in _FLAGS if (text := element.findtext(key))}
+    flags = {key: int(text) if text.isdecimal() else text for key, text in texts.items()}
     return flags | {"category_id": collector.add_class(name), "bbox": [x0, y0, x1 - x0, y1 - y0], "segmentation": []}
 
 

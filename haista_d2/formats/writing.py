@@ -189,12 +189,12 @@ def _placed(
 def _free_names(
     dataset: AnnotationFile, paths: Mapping[Id, Path], copies: dict[Id, _Copy], writer: Format
 ) -> dict[Id, str]:
-    """A photo keeps its name where it can. Label files go by the stem, and some disks ignore case."""
+    """A photo keeps its name where it can. Label files and Datumaro go by the stem, and some disks ignore case."""
     given = {key: image_name(dataset.images[key]) for key in copies}
     unnamed = {
         key: paths[key].parent.resolve() / paths[key].name for key, name in given.items() if not _is_relative(name)
     }
-    common = os.path.commonpath([path.parent for path in unnamed.values()] or ["."])
+    common = os.path.commonpath([path.parent for path in unnamed.values()] or [Path()])
     wanted = {}
     for key, copy in copies.items():
         name = unnamed[key].relative_to(common).as_posix() if key in unnamed else given[key]
@@ -202,7 +202,7 @@ def _free_names(
 
     def claim(name: str) -> str:
         path = writer.photo_path("", name)
-        return file_key(without_suffix(path) if writer.write_sample else path)
+        return file_key(path if writer.is_exact else without_suffix(path))
 
     # A new name is never the former name of another photo, which an import would take it for.
     former = {file_key(str(dataset.images[key].get(ORIGINAL_NAME) or name)): key for key, name in given.items()}

@@ -1,6 +1,7 @@
 """YOLO, as Ultralytics reads it: a text file for each photo, with a polygon or a box a line, and `data.yaml`."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..structures.dataset import AnnotationFile, Entry
 from . import masks
 from .atomic import write_text
 from .images import read_header
-from .json_files import read_text
+from .json_files import read_bytes, read_text
 from .names import SPLITS, without_suffix
 from .polygons import is_faithful, mask_polygons, stepped_polygon
 from .protocol import Format, Sample, Size, join, numbered_classes
@@ -24,6 +25,7 @@ from .validation import as_id, as_number
 
 _YAML = (".yaml", ".yml")
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")  # Label Studio's, Darknet's, Roboflow's
+_LABEL_LINE = re.compile(rb"\W*\d[\d.]*(\s+[-\d.e]+){4}")
 _DIGITS = 7
 _MARGIN = 0.5  # of the photo's side: how far outside a coordinate may lie before it counts as one in pixels
 
@@ -31,7 +33,9 @@ _MARGIN = 0.5  # of the photo's side: how far outside a coordinate may lie befor
 def recognises(source: Source) -> bool:
     if not source.is_folder:
         return bool(source.ending(*_YAML))
-    return bool(_label_files(source, beside=bool(_class_lists(source)))) or bool(_descriptions(source))
+    if _label_files(source, beside=False) or _descriptions(source):
+        return True
+    return any(_LABEL_LINE.match(read_bytes(source.folder / name)) for name in _label_files(source, beside=True))
 
 
 def read(source: Source) -> AnnotationFile:

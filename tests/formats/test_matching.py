@@ -34,6 +34,8 @@ def dataset(*names, source="/elsewhere/labels.json"):
         ("/home/user1/set/a.jpg", ["a.jpg"], "/home/user2/set", "a.jpg"),
         ({"file_name": "a.png", "original_file_name": "a.heic"}, ["a.heic", "a.png"], "/p", "a.heic"),
         ({"file_name": "a.png", "original_file_name": "a.heic"}, ["a.png"], "/p", "a.png"),
+        ({"file_name": "a.png", "original_file_name": "a.jpg"}, ["a.png", "sub/a.jpg"], "/p", "a.png"),
+        ({"file_name": "a.png", "original_file_name": "a.heic"}, ["photos/a.heic"], "/p", "photos/a.heic"),
         ("cam2/0001.jpg", ["cam1/0001.jpg"], "/p", None),
         ("cam2/0001.jpg", ["0001.jpg"], "/p/cam1", None),
         ("val/0001.jpg", ["0001.jpg"], "/p/train", None),

@@ -124,7 +124,7 @@ def test_a_photo_that_is_missing_cut_short_or_of_another_size_is_named_and_left_
 
 def test_names_that_lead_elsewhere_stay_within_the_export(coco, tmp_path):
     content = small_file(3)
-    names = ["../data/1.png", str(coco.parent / "2.png"), "D:\\x\\3.png"]
+    names = ["../data/1.png", str(coco.parent / "2.png"), "D:\\data\\3.png"]
     for image, name in zip(content["images"], names, strict=True):
         image["file_name"] = name
     dataset = read_dataset(dump(coco, content))
