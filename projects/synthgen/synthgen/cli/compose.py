@@ -13,7 +13,7 @@ from ..compose.recipe import BLENDS, CONDITIONS, LEVELS, PRESETS, VIEW_SPLITS, R
 
 _RANGE: dict[str, Any] = {"nargs": "+", "metavar": ("MIN", "MAX")}
 _SHARE = {"type": float, "metavar": "SHARE"}
-_DEFAULTS = {"split": "content"}  # where they are not the recipe's
+_DEFAULTS: dict[str, Any] = {"split": "content"}  # where they are not the recipe's
 _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "seed": ("", {"type": int, "metavar": "N"}),
     "blend": ("", {"choices": ("mixed", *BLENDS)}),
@@ -58,7 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     given = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
-    recipe = Recipe(str(args.pool), str(args.scenes), **_DEFAULTS | PRESETS.get(args.preset, {}) | given)
+    settings = _DEFAULTS | PRESETS.get(args.preset, {}) | given
+    recipe = Recipe(str(args.pool), str(args.scenes), **settings)
     require_folders(args.pool, args.scenes)
     if args.strokes and args.format == "yolo":
         raise HaistaError("--strokes: YOLO's files cannot hold strokes; choose another --format")
