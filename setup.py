@@ -39,6 +39,7 @@ setup(
         "fastapi>=0.170",
         "msgspec>=0.23",
         "numpy>=2.3",
+        "onnxruntime>=1.32",
         "opencv-python-headless>=4.13",
         "pi-heif>=1.4",
         "pillow>=12.3",
@@ -64,6 +65,8 @@ setup(
             "pymatting>=1.1.14",
         ],
         "report": ["jinja2>=3.1", "matplotlib>=3.11", "pyyaml>=6.0.3", "statsmodels>=0.15"],
+        # Opening checkpoints, and packing them.
+        "torch": ["onnx>=1.24", "onnxscript>=0.7.2", "safetensors>=0.7", "torch>=2.9"],
         "mask2former": ["transformers>=5.9"],
         "sharpen": ["transformers>=5.9"],
         "test": ["httpx2", "hypothesis", "playwright", "psutil", "pytest", "schemathesis"],

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 
 class HaistaError(ValueError):
@@ -28,3 +29,13 @@ def some(items: Sequence[object], limit: int = 5) -> str:
     """The first few items, for a message."""
     rest = f" and {len(items) - limit} more" if len(items) > limit else ""
     return ", ".join(map(str, items[:limit])) + rest
+
+
+def require_packages(extra: str, *names: str) -> None:
+    if "detectron2" in names and not find_spec("detectron2"):
+        raise HaistaError(
+            "this needs Detectron2, which pip cannot supply; use ./run in a checkout, or run "
+            f"`conda install -c conda-forge detectron2` and there `pip install '.[{extra}]'` in a checkout"
+        )
+    if missing := [name for name in names if not find_spec(name)]:
+        raise HaistaError(f"this needs {', '.join(missing)}; add the `{extra}` extra, as in `pip install '.[{extra}]'`")

@@ -39,6 +39,6 @@ def finish(outcome: "Outcome", output: Path) -> int:
     for error in outcome.errors:
         print(f"error: {error}", file=sys.stderr)
     if outcome.empty:
-        print(f"warning: the model found nothing at the strokes of annotation {some(outcome.empty)}", file=sys.stderr)
+        print(f"warning: the model found nothing for annotation {some(outcome.empty)}", file=sys.stderr)
     print(f"{output}: masks: {outcome.masks}" + (f", errors: {len(outcome.errors)}" if outcome.errors else ""))
     return 1 if outcome.errors else 0

@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import HaistaError
@@ -70,13 +69,3 @@ def require_new(path: Path, overwrite: bool) -> None:
     """An empty file holds no result: `mktemp` makes one."""
     if path.exists() and not overwrite and (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
         raise HaistaError(f"{path}: is there already; name another output, or replace it with --overwrite")
-
-
-def require_packages(extra: str, *names: str) -> None:
-    if "detectron2" in names and not find_spec("detectron2"):
-        raise HaistaError(
-            "this needs Detectron2, which pip cannot supply; use ./run in a checkout, or run "
-            f"`conda install -c conda-forge detectron2` and there `pip install '.[{extra}]'` in a checkout"
-        )
-    if missing := [name for name in names if not find_spec(name)]:
-        raise HaistaError(f"this needs {', '.join(missing)}; add the `{extra}` extra, as in `pip install '.[{extra}]'`")

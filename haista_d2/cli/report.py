@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..errors import HaistaError
-from .options import add_overwrite, require_existing, require_new, require_packages
+from ..errors import HaistaError, require_packages
+from .options import add_overwrite, require_existing, require_new
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Make a mask for every sketched object of a PSOB file."""
+"""Make a mask for every object of a file that has strokes, or only a box."""
 
 import argparse
 from pathlib import Path
@@ -22,16 +22,19 @@ def run(args: argparse.Namespace) -> int:
     require_folders(args.images)
     require_outputs(args)
     from ..formats import read_psob
+    from ..inference.batch import prompt, segment_file
+    from ..inference.predictor import Predictor
 
     file = read_psob(args.file, strict=False)
-    if not file.has_strokes:
-        cause = file.errors[0] if file.errors else "no annotation has strokes; add some, or run `haista simulate`"
+    if not any(map(prompt, file.annotations)):
+        cause = (
+            file.errors[0]
+            if file.errors
+            else "no annotation has strokes, or a box without a mask; add some, or run `haista simulate`"
+        )
         raise HaistaError(f"{args.file}: {cause}")
     if file.errors and args.output.exists() and args.output.samefile(args.file):
         raise HaistaError(f"{args.file}: {file.errors[0]}. Writing over the file would lose that; name another output")
-
-    from ..inference.batch import segment_file
-    from ..inference.predictor import Predictor
 
     predictor = Predictor(args.model, args.device, not args.float32)
     return finish(segment_file(predictor, file, args.images, args.visualize), args.output)

@@ -1,4 +1,4 @@
-"""Add simulated strokes to a COCO or LVIS file."""
+"""Add simulated strokes, boxes, clicks or scribbles to a COCO or LVIS file."""
 
 import argparse
 from pathlib import Path
@@ -7,13 +7,19 @@ from ..errors import HaistaError
 from .options import add_overwrite, require_existing, require_output_file
 
 PRESET_NAMES = ("train", "validation", "test", "varied", "minor", "medium", "major")
+GESTURE_NAMES = ("edge", "box", "click", "scribbles")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="IN.json")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.json")
     add_overwrite(parser)
-    parser.add_argument("--preset", choices=PRESET_NAMES, default="test", help="the way of drawing (default: test)")
+    parser.add_argument(
+        "--gestures", nargs="+", choices=GESTURE_NAMES, default=["edge"], help="what each object gets (default: edge)"
+    )
+    parser.add_argument(
+        "--preset", choices=PRESET_NAMES, default="test", help="the style of edge strokes (default: test)"
+    )
     parser.add_argument("--seed", type=int, default=0)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
@@ -49,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             file = sketch.keep_categories(file, sketch.commonest_categories(file, args.top_categories))
     if not any(map(sketch.can_sketch, file.annotations)):
         raise HaistaError(f"{args.file}: no object has a mask to trace; export it with segmentations")
-    count = sketch.sketch_file(file, PRESETS[args.preset], args.seed, args.objects_per_image)
+    count = sketch.sketch_file(file, PRESETS[args.preset], args.seed, args.objects_per_image, args.gestures)
     write_psob(args.output, file.content)
     print(
         f"{args.output}: simulated strokes for {count} of {len(file.annotations)} objects in {len(file.images)} images"

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..engine.config_files import find_config, split_override
-from ..errors import HaistaError
-from .options import positive, require_existing, require_packages
+from ..errors import HaistaError, require_packages
+from .options import positive, require_existing
 
 _FILES = ("data.train_json", "data.train_images", "data.val_json", "data.val_images")
 

@@ -8,7 +8,7 @@ JSON. An annotation has a mask (`masks.usable`), or else a box (`has_box`), stro
     write_dataset           a whole export: photos without metadata, labels, split. Atomic, and over nothing.
     validated               the one validator, for content that was put together in memory
     read_psob, write_psob   one COCO, LVIS or PSOB file, without its photos
-    get_strokes             an annotation's strokes of one kind, by default those on the edge
+    get_strokes             an annotation's strokes of one kind, by default those on the edge; `get_sketch` has all
 
     match_photos            the one matcher, from a data set's images to a list of relative names, without the disk
     find_photos             the same for a folder; `require_photos` refuses if one is missing
@@ -24,7 +24,7 @@ from .images import read_image
 from .matching import find_photos, match_photos, require_photos
 from .names import class_key
 from .photos import photo_digest
-from .psob import PSOB_VERSION, get_strokes, read_psob, write_psob
+from .psob import PSOB_VERSION, get_sketch, get_strokes, read_psob, write_psob
 from .reading import read_dataset
 from .table import FORMATS, WRITTEN
 from .validation import has_box, validated
@@ -38,6 +38,7 @@ __all__ = [
     "Written",
     "class_key",
     "find_photos",
+    "get_sketch",
     "get_strokes",
     "has_box",
     "match_photos",

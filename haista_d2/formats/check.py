@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from ..errors import HaistaError
 from ..strokes import assistance_level, curvature_level
-from ..structures.dataset import STROKE_KINDS, AnnotationFile, Entry, Id, image_name, stroke_entries
+from ..structures import STROKE_KINDS
+from ..structures.dataset import AnnotationFile, Entry, Id, image_name, stroke_entries
 from . import masks
 from .classes import file_classes
 from .images import read_header, read_image, require_size

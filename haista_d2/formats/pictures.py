@@ -9,27 +9,31 @@ from PIL import Image, ImageDraw
 from scipy.ndimage import binary_erosion
 
 from ..strokes import stroke_pixels
-from ..structures import mask_box
+from ..structures import Sketch, Strokes, box_corners, mask_box
 from .images import write_image
 
 _SIDE = 560  # pixels: the longer side of each half
+_COLOURS = ((255, 235, 60), (60, 230, 90), (255, 70, 70), (70, 200, 255))  # edge, inside, outside, box
 
 
 def save_side_by_side(
-    path: Path, image: np.ndarray, strokes: Sequence[np.ndarray], masks: Iterable[np.ndarray], labels: Sequence[str]
+    path: Path, image: np.ndarray, strokes: Sketch | Strokes, masks: Iterable[np.ndarray], labels: Sequence[str]
 ) -> None:
     write_image(path, np.asarray(side_by_side(image, strokes, masks, labels)))
 
 
 def side_by_side(
-    image: np.ndarray, strokes: Sequence[np.ndarray], masks: Iterable[np.ndarray], labels: Sequence[str]
+    image: np.ndarray, strokes: Sketch | Strokes, masks: Iterable[np.ndarray], labels: Sequence[str]
 ) -> Image.Image:
     """An RGB image with its strokes on the left, and with its labelled H×W masks on the right."""
     scale = _SIDE / max(image.shape[:2])
     height, width = (max(1, round(side * scale)) for side in image.shape[:2])
     left = np.array(Image.fromarray(image).resize((width, height)))
     right = left.copy()
-    draw_strokes(left, [stroke * scale for stroke in strokes], 3)
+    sketch = strokes if isinstance(strokes, Sketch) else Sketch(strokes)
+    rectangles = [box_corners(box.ravel())[[0, 1, 3, 2, 0]] for box in sketch.box]
+    for lines, colour in zip((sketch.edge, sketch.inside, sketch.outside, rectangles), _COLOURS, strict=True):
+        draw_strokes(left, [line * scale for line in lines], 3, colour)
 
     captions = []
     for index, (mask, label) in enumerate(zip(masks, labels, strict=True)):
@@ -45,10 +49,12 @@ def side_by_side(
     return picture
 
 
-def draw_strokes(image: np.ndarray, strokes: Sequence[np.ndarray], width: float) -> None:
-    """In place, in yellow with a dark rim."""
+def draw_strokes(
+    image: np.ndarray, strokes: Sequence[np.ndarray], width: float, colour: Sequence[int] = _COLOURS[0]
+) -> None:
+    """In place, with a dark rim."""
     image[stroke_pixels(strokes, image.shape[:2], width + 2)] = 0
-    image[stroke_pixels(strokes, image.shape[:2], width)] = (255, 235, 60)
+    image[stroke_pixels(strokes, image.shape[:2], width)] = colour
 
 
 def draw_mask(image: np.ndarray, mask: np.ndarray, colour: Sequence[float], edge: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import HaistaError
+from ..structures import STROKE_KINDS, Sketch
 from ..structures.dataset import AnnotationFile, Entry, Id, stroke_entries
 from .json_files import read_json, write_json
 from .validation import as_id, as_number, require_sound, validated
@@ -17,6 +18,11 @@ PSOB_VERSION = 2  # the newest that is read. Version 1 has edge strokes alone.
 def get_strokes(annotation: Entry, kind: str = "edge") -> list[np.ndarray]:
     """An annotation's strokes of one kind, as N×2 arrays. A box is its two opposite corners."""
     return [np.reshape(stroke["points"], (-1, 2)).astype(float) for stroke in stroke_entries(annotation, kind)]
+
+
+def get_sketch(annotation: Entry) -> Sketch:
+    """An annotation's strokes of all kinds."""
+    return Sketch(*(get_strokes(annotation, kind) for kind in STROKE_KINDS))
 
 
 def read_psob(path: str | Path, strict: bool = True) -> AnnotationFile:

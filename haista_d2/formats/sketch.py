@@ -9,13 +9,15 @@ from tqdm import tqdm
 
 from ..errors import HaistaError
 from ..strokes import Style, simulate_strokes
+from ..strokes.gestures import GESTURES
+from ..structures import Sketch
 from ..structures.dataset import LVIS_KEYS, AnnotationFile, Entry, Id
 from . import masks
 from .provenance import traced_fields
 
 
 def seeded(seed: int, *keys: Id) -> np.random.Generator:
-    """A generator that depends on the seed and the ids alone, not on an entry's place in its file."""
+    """A generator that depends on the seed and the ids alone, not on an entry's position in its file."""
     return np.random.default_rng([seed, *(zlib.crc32(str(key).encode()) for key in keys)])
 
 
@@ -29,6 +31,16 @@ def simulate_annotation(annotation: Entry, size: tuple[int, int], style: Style, 
     outline = masks.outline(masks.usable(annotation["segmentation"]), size)
     strokes = simulate_strokes(outline, size, style, seeded(seed, annotation["id"]))
     return [{"points": stroke.round(2).ravel().tolist(), "source": "simulated"} for stroke in strokes]
+
+
+def simulate_gesture(annotation: Entry, size: tuple[int, int], gesture: str, seed: int) -> list[Entry]:
+    """The same for one of GESTURES."""
+    mask = masks.decode(masks.usable(annotation["segmentation"]), size)
+    sketch = GESTURES[gesture](mask, seeded(seed, annotation["id"], gesture)) if mask.any() else Sketch()
+    return [
+        {"points": stroke.round(2).ravel().tolist(), "kind": kind, "source": "simulated"}
+        for kind, stroke in sketch.items()
+    ]
 
 
 def find_categories(file: AnnotationFile, wanted: Sequence[str]) -> set[Id]:
@@ -62,7 +74,13 @@ def keep_categories(file: AnnotationFile, ids: Collection[Id]) -> AnnotationFile
     return AnnotationFile(file.path, file.content | subset)
 
 
-def sketch_file(file: AnnotationFile, style: Style, seed: int = 0, per_image: float | None = None) -> int:
+def sketch_file(
+    file: AnnotationFile,
+    style: Style,
+    seed: int = 0,
+    per_image: float | None = None,
+    gestures: Sequence[str] = ("edge",),
+) -> int:
     """Sketches objects in place, and returns how many. Strokes that are there stay, and count towards `per_image`.
 
     `per_image` is the mean number of sketched objects in images that have objects. None sketches all of them.
@@ -81,6 +99,10 @@ def sketch_file(file: AnnotationFile, style: Style, seed: int = 0, per_image: fl
         already = sum(map(len, groups.values())) - len(chosen)
         chosen = chosen[: max(0, round(per_image * sum(map(bool, groups.values()))) - already)]
     for annotation in tqdm(chosen, "Sketching", unit=" objects", delay=1):
-        annotation["strokes"] = simulate_annotation(annotation, file.size(annotation["image_id"]), style, seed)
+        size = file.size(annotation["image_id"])
+        strokes = simulate_annotation(annotation, size, style, seed) if "edge" in gestures else []
+        for gesture in filter(gestures.__contains__, GESTURES):
+            strokes += simulate_gesture(annotation, size, gesture, seed)
+        annotation["strokes"] = strokes
         annotation.update(traced_fields(annotation))
     return sum(bool(annotation["strokes"]) for annotation in chosen)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import HaistaError
-from ..structures.dataset import LVIS_KEYS, STROKE_KINDS, AnnotationFile, Entry, Id
+from ..structures import STROKE_KINDS
+from ..structures.dataset import LVIS_KEYS, AnnotationFile, Entry, Id
 from . import masks
 from .names import class_key
 

@@ -1,6 +1,5 @@
 """Runs a predictor over whole files and folders. What goes wrong with one item is reported, and the rest goes on."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +8,11 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, find_photos, masks, read_image
+from ..formats import AnnotationFile, find_photos, get_sketch, has_box, masks, read_image
 from ..formats.images import PICTURE_SUFFIX
 from ..formats.pictures import save_side_by_side
-from ..formats.psob import Entry, Id, get_strokes
-from ..structures import Result
+from ..formats.psob import Entry, Id
+from ..structures import Result, Sketch
 from ..structures.dataset import image_name
 from .inputs import checked_sketch
 from .predictor import Predictor
@@ -27,16 +26,26 @@ class Outcome:
     empty: list[Id] = field(default_factory=list)  # annotations at whose strokes the model found nothing
 
 
+def prompt(annotation: Entry) -> Sketch:
+    """What to make an annotation's mask from: its strokes, or its box if that is all it has."""
+    if sketch := get_sketch(annotation):
+        return sketch
+    if annotation["iscrowd"] or masks.usable(annotation.get("segmentation")) or not has_box(annotation):
+        return Sketch()
+    corner, extent = np.reshape(annotation["bbox"], (2, 2))
+    return Sketch(box=[np.array([corner, corner + extent], float)])
+
+
 def segment_file(predictor: Predictor, file: AnnotationFile, folder: Path, pictures: Path | None = None) -> Outcome:
-    """Gives each sketched annotation a mask, in place."""
+    """Gives each annotation that has a `prompt` a mask, in place."""
     outcome = Outcome(file.content, list(file.errors))
     paths = find_photos(file, folder)
     for number, (image_id, group) in enumerate(tqdm(file.by_image().items(), "Segmenting", unit=" images", delay=1), 1):
         entries, sketches = [], []
         for entry in group:
             try:
-                if entry.get("strokes"):
-                    sketches.append(checked_sketch(get_strokes(entry), file.size(image_id)).edge)
+                if sketch := prompt(entry):
+                    sketches.append(checked_sketch(sketch, file.size(image_id)))
                     entries.append(entry)
             except HaistaError as error:
                 outcome.errors.append(f"annotation {entry['id']}: {error}")
@@ -51,14 +60,17 @@ def segment_file(predictor: Predictor, file: AnnotationFile, folder: Path, pictu
             outcome.errors.append(f"image {image_id}: {error}")
             continue
         for entry, result in zip(entries, results, strict=True):
-            entry.update(_fields(result))
+            if entry.get("strokes"):
+                entry.update(_fields(result))
+            elif result.patch.area:  # The box is the user's own label, and stays.
+                entry.update(_fields(result), bbox=entry["bbox"])
             if result.category is not None:
                 entry.update(predicted_category=result.category, predicted_bbox=_xywh(result.box))
         outcome.masks += len(entries)
-        outcome.empty += [entry["id"] for entry in entries if not entry["area"]]
+        outcome.empty += [entry["id"] for entry, result in zip(entries, results, strict=True) if not result.patch.area]
         if pictures:
             names = [file.categories[entry["category_id"]]["name"] for entry in entries]
-            _draw(pictures, number, paths[image_id], image, list(itertools.chain(*sketches)), results, names)
+            _draw(pictures, number, paths[image_id], image, sum(sketches, Sketch()), results, names)
     return outcome
 
 
@@ -83,7 +95,7 @@ def predict_images(
             ids = {"id": len(annotations) + 1, "image_id": number, "category_id": category_ids[result.category]}
             annotations.append(ids | {"iscrowd": 0} | _fields(result))
         if pictures:
-            _draw(pictures, number, path, image, [], results, [result.category for result in results])
+            _draw(pictures, number, path, image, Sketch(), results, [result.category for result in results])
     outcome.masks = len(annotations)
     return outcome
 
@@ -101,11 +113,11 @@ def _draw(
     number: int,
     photo: Path,
     image: np.ndarray,
-    strokes: Sequence[np.ndarray],
+    sketch: Sketch,
     results: Sequence[Result],
     names: Sequence[str | None],
 ) -> None:
     """The number keeps photos of one name apart, and keeps a picture from replacing its own photo."""
     labels = [f"{result.category or name} {result.score:.2f}" for name, result in zip(names, results, strict=True)]
     shown = (result.patch.full(result.size) for result in results)
-    save_side_by_side(folder / f"{number:04d}_{photo.stem[:60]}{PICTURE_SUFFIX}", image, strokes, shown, labels)
+    save_side_by_side(folder / f"{number:04d}_{photo.stem[:60]}{PICTURE_SUFFIX}", image, sketch, shown, labels)

@@ -38,7 +38,7 @@ def find_checkpoint(source: str | Path) -> Path:
     """The file that a run's folder, a file's path or `bundled` stands for."""
     path = BUNDLED if source == "bundled" else Path(source).expanduser()
     if not path.exists():
-        raise HaistaError(f"{path}: does not exist; give a run's folder, or a .pth or .safetensors file")
+        raise HaistaError(f"{path}: does not exist; give a run's folder, or a .pth, .safetensors or .onnx file")
     if (file := last_checkpoint(path) if path.is_dir() else path) is None:
         raise HaistaError(f"{path}: has no checkpoint; give the train.output_dir of a run that has saved one")
     return file

@@ -11,8 +11,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from ..errors import HaistaError, some
-from ..formats.atomic import atomic_write
+from ..errors import HaistaError, require_packages, some
 from .checkpoints import Description, check_description, find_checkpoint
 
 
@@ -48,17 +47,10 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
     return Checkpoint(path, content["description"], content["model"])
 
 
-def pack_model(source: str | Path, output: Path) -> None:
-    """Writes a model's description and its weights, at half precision, as one safetensors file."""
-    checkpoint = read_checkpoint(source)
-    # A norm's variance can lie outside float16's range, and such tensors are small.
-    packed = {key: (one.half() if one.ndim > 1 else one).contiguous() for key, one in checkpoint.tensors.items()}
-    with atomic_write(output) as file:
-        file.write(safetensors.torch.save(packed, {"description": json.dumps(checkpoint.description)}))
-
-
 def read_file(path: Path) -> dict[str, Any]:
-    """A .pth, .pkl or .safetensors file's content. This project's own have `model` and `description`."""
+    """A .pth, .pkl, .safetensors or .onnx file's content. This project's own have `model` and `description`."""
+    if path.suffix == ".onnx":
+        require_packages("torch", "onnx")
     try:
         content = _load(path)
     except Exception as error:  # Each format has its own errors, and a damaged pickle can raise any.
@@ -89,6 +81,10 @@ def _load(path: Path) -> dict[str, Any]:
             tensors = {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
             description = (stored.metadata() or {}).get("description")
         return {"model": tensors, "description": json.loads(description)} if description else tensors
+    if path.suffix == ".onnx":
+        from .packing.onnx_tensors import read_onnx
+
+        return read_onnx(path)
     if path.suffix == ".pkl":
         with path.open("rb") as file:
             return dict(_ArrayUnpickler(file, encoding="latin1").load())

@@ -11,6 +11,7 @@ from detectron2.layers import paste_masks_in_image
 from detectron2.structures import Boxes, Instances, pairwise_iou
 
 from ..data import PSOBMapper
+from ..errors import HaistaError
 from ..inference.devices import autocast, choose_device, choose_precision
 from ..inference.opening import open_model
 from ..inference.protocols import Model
@@ -61,6 +62,8 @@ class RCNNBackend:
 
     def segment(self, image: np.ndarray, sketches: Sequence[Sketch]) -> list[Result]:
         """For each sketch, the detection that fits it best. Its mask is empty where none overlaps the strokes."""
+        if not all(sketch.edges_only for sketch in sketches):
+            raise HaistaError("a Mask R-CNN takes edge strokes; for boxes, clicks and scribbles use a zoom model")
         strokes = [sketch.edge for sketch in sketches]
         found = self._instances(image, strokes)
         nothing = Result(Patch.empty(), image.shape[:2], 0.0)

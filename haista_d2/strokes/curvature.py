@@ -36,13 +36,13 @@ def _simplified(rings: Sequence[np.ndarray]) -> np.ndarray:
     middle = np.maximum(1, (second - first) % counts)
     owner, step = _steps(counts + 2)
     later = step > middle[owner]
-    places = starts[owner] + (first[owner] + step - later) % counts[owner]
-    halves = shapely.linestrings(points[places], indices=2 * owner + later).reshape(-1, 2)
+    positions = starts[owner] + (first[owner] + step - later) % counts[owner]
+    halves = shapely.linestrings(points[positions], indices=2 * owner + later).reshape(-1, 2)
     return shapely.simplify(halves, EPSILON * shapely.length(lines)[:, None], preserve_topology=False)
 
 
 def _steps(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For runs of these lengths, one after another: each place's run, and its position in the run."""
+    """For runs of these lengths, one after another: each item's run, and its position in the run."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
 

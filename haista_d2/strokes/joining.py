@@ -1,4 +1,4 @@
-"""The polygon that a sketch gives away, with no look at the image."""
+"""The polygon that a sketch gives away, without the image."""
 
 from collections.abc import Sequence
 

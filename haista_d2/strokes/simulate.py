@@ -1,4 +1,4 @@
-"""Strokes as a hand would draw them, traced from a known outline."""
+"""Strokes as a person would draw them, traced from a known outline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ PRESETS = {
     "train": Style(strokes=6.5, coverage=0.199),
     "validation": Style(strokes=6.2, coverage=0.312),
     "test": Style(strokes=6.0, coverage=0.312),
-    # From sparse to generous and from careful to sloppy, for models that must suit any hand.
+    # From sparse to generous and from careful to sloppy, for models that must suit any stroke style.
     "varied": Style(strokes=6.3, coverage=0.3, spread=0.4, offset=0.005),
     # Nearly every object at one level of assistance.
     "minor": Style(strokes=6.0, coverage=0.15, spread=0.1),
@@ -37,7 +37,7 @@ PRESETS = {
     "major": Style(strokes=6.0, coverage=0.68, spread=0.1),
 }
 
-_TREMOR = 0.3  # pixels: what a hand misses by on the smallest objects
+_TREMOR = 0.3  # pixels: what a person misses by on the smallest objects
 _SPACING = 2.0  # pixels between a stroke's points
 
 
@@ -89,7 +89,7 @@ def correcting_stroke(
 
 
 def _error(rings: Sequence[np.ndarray], offset: float) -> float:
-    """What the hand misses the outline by, in pixels."""
+    """What a person misses the outline by, in pixels."""
     diagonal = np.hypot(*np.ptp(np.concatenate(rings), axis=0))
     return np.hypot(offset * diagonal, min(_TREMOR, 0.02 * diagonal))
 
@@ -100,17 +100,19 @@ def _trace(
     """The stroke between two positions on a closed ring, whose own points lie at `along`."""
     start, stop = span
     at = np.linspace(start, stop, max(5, int((stop - start) / _SPACING)))
-    return np.clip(interpolate(at % along[-1], along, ring) + _hand(at - start, error, rng), 0, size[::-1])
+    return np.clip(interpolate(at % along[-1], along, ring) + _tremor(at - start, error, rng), 0, size[::-1])
 
 
 def _centres(corners: np.ndarray, total: float, count: int, at_corners: float, rng: np.random.Generator) -> np.ndarray:
-    """Sorted positions along a ring of length `total`. A person spreads strokes out, so far places are likelier."""
+    """Sorted positions along a ring of length `total`. A person spreads strokes out, so far positions are likelier."""
     anywhere = (np.arange(32) + rng.random()) / 32 * total
     centres: list[float] = []
     for _ in range(count):
-        places = corners if len(corners) and rng.random() < at_corners else anywhere
-        gaps = np.abs((places[:, None] - np.array(centres) + total / 2) % total - total / 2).min(axis=1, initial=total)
-        centres.append(places[np.argmax(gaps * rng.random(len(places)))])
+        candidates = corners if len(corners) and rng.random() < at_corners else anywhere
+        gaps = np.abs((candidates[:, None] - np.array(centres) + total / 2) % total - total / 2).min(
+            axis=1, initial=total
+        )
+        centres.append(candidates[np.argmax(gaps * rng.random(len(candidates)))])
         corners = corners[corners != centres[-1]]
     return np.sort(centres)
 
@@ -126,7 +128,7 @@ def _spans(centres: np.ndarray, total: float, wanted: float, rng: np.random.Gene
     return centres[:, None] + np.minimum(np.interp(wanted, covered, bends) * weights, room) * [-1, 1]
 
 
-def _hand(along: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
+def _tremor(along: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
     """N×2 displacements of a stroke's points: one offset, and a slow wobble along each axis."""
     wavelengths = error * rng.uniform(20, 60, 2)
     wobble = np.sin(2 * np.pi * (along[:, None] / wavelengths + rng.random(2)))

@@ -3,6 +3,6 @@
 from .boxes import box_corners, mask_box, shared_box
 from .patch import Patch
 from .result import Result
-from .sketch import Sketch, Strokes
+from .sketch import STROKE_KINDS, Sketch, Strokes
 
-__all__ = ["Patch", "Result", "Sketch", "Strokes", "box_corners", "mask_box", "shared_box"]
+__all__ = ["STROKE_KINDS", "Patch", "Result", "Sketch", "Strokes", "box_corners", "mask_box", "shared_box"]

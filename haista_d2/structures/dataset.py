@@ -10,7 +10,6 @@ Entry = dict[str, Any]  # an image, a category, an annotation or a stroke
 Id = int | str
 
 LVIS_KEYS = ("neg_category_ids", "not_exhaustive_category_ids")
-STROKE_KINDS = ("edge", "inside", "outside", "box")
 
 
 @dataclass

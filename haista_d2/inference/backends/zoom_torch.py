@@ -19,10 +19,10 @@ def open_backend(checkpoint: Checkpoint, device: str, mixed_precision: bool) -> 
 
 
 def segmenter(model: ZoomModel) -> ZoomSegmenter:
-    return ZoomSegmenter(partial(_run, model), model.settings)
+    return ZoomSegmenter(partial(run, model), model.settings)
 
 
 @torch.inference_mode()
-def _run(model: ZoomModel, views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    logits, scores = model.network(torch.from_numpy(views).to(model.device))
+def run(model: ZoomModel, views: np.ndarray, semantic: bool) -> tuple[np.ndarray, np.ndarray]:
+    logits, scores = model.network(torch.from_numpy(views).to(model.device), [semantic] * len(views))
     return logits.cpu().numpy(), scores.sigmoid().cpu().numpy()

@@ -1,4 +1,4 @@
-"""The square crop that the network looks at, and the ways into it and out of it."""
+"""The square crop that the network sees, and the ways into it and out of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ...strokes import length
-from ...structures import Patch, box_corners, mask_box
+from ...strokes import attention_map, length
+from ...structures import Patch, Strokes, box_corners, mask_box
 
 UPRIGHT = np.eye(2)
 
 _STRETCH = 2.5  # The most that a crop stretches a long object's short side by.
 _SMALLEST = 6.0  # pixels of the photo
-_SAMPLES = 512  # along a crop's side: a photo is sampled at no more places than this, whatever its size
+_SAMPLES = 512  # along a crop's side: a photo is sampled at no more positions than this, whatever its size
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,10 @@ class Frame:
         matrix = fine.matrix @ _shift(x0 + origin[0], y0 + origin[1])
         crop = _warp(pixels[y0:y1, x0:x1], matrix, (fine.side, fine.side), fill)
         return cv2.resize(crop, (self.side, self.side), interpolation=cv2.INTER_AREA)
+
+    def ink(self, strokes: Strokes, width: float) -> np.ndarray:
+        """255 where the strokes lie on the crop, and 0 elsewhere."""
+        return attention_map([self.points(stroke) for stroke in strokes], (self.side, self.side), width, "zeros")
 
     def crop_mask(self, mask: Patch) -> np.ndarray:
         """The share of each of the crop's pixels that the mask covers, from 0 to 255."""

@@ -3,7 +3,7 @@
 It has no batch norms. The ResNet's are folded into its filters, so any batch of any crop size trains alike.
 """
 
-from functools import cache
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -11,11 +11,13 @@ from torch.nn import functional as F
 
 from ..checkpoints import Description
 from ..normalisation import PIXEL_MEAN, PIXEL_STD
-from .passes import Settings
-from .view import CHANNELS, NEUTRAL
+from .semantics import GRID, SemanticNetwork
+from .settings import Settings
+from .transformer import Block
+from .view import EDGE_CHANNELS, GESTURE_CHANNELS, NEUTRAL
 
-_HEAD = 48  # channels of an attention head
 _WAVES = 6  # frequencies that give each position in the crop its code
+_SEMANTICS = (192, 96, 1)  # channels for the tokens, for the decoder, and for the logits
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv2d:
@@ -34,23 +36,6 @@ class _Residual(nn.Module):
         return self.conv2(self.conv1(x).relu_()).add_(self.shortcut(x)).relu_()
 
 
-class _Attention(nn.Module):
-    """A transformer block on N×T×C tokens."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.expand, self.reduce = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        query, key, value = self.qkv(self.norm1(x)).unflatten(2, (3, -1, _HEAD)).permute(2, 0, 3, 1, 4)
-        # Written out, because on a CPU the fused kernel's backward pass is several times slower.
-        weights = (query * _HEAD**-0.5 @ key.mT).softmax(-1)
-        x = x + self.mix((weights @ value).transpose(1, 2).flatten(2))
-        return x + self.reduce(self.expand(self.norm2(x)).relu())
-
-
 class _Up(nn.Module):
     """Doubles the resolution, and adds the encoder's features."""
 
@@ -62,8 +47,22 @@ class _Up(nn.Module):
         return self.fine(fine).add_(F.interpolate(self.coarse(coarse), scale_factor=2, mode="bilinear"))
 
 
-class ZoomNetwork(nn.Module):
+class _GestureLayers(nn.Module):
+    """They start out silent, so that they can be added to a trained network."""
+
     def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(GESTURE_CHANNELS - EDGE_CHANNELS, 64, 4, 4, bias=False)
+        self.semantics = SemanticNetwork(sum(_SEMANTICS))
+        self.predictor = nn.Linear(GESTURE_CHANNELS - 3 + _SEMANTICS[0], 64, bias=False)
+        nn.init.zeros_(self.stem.weight)
+        nn.init.zeros_(self.predictor.weight)
+
+
+class ZoomNetwork(nn.Module):
+    """Without `gestures` it takes edge strokes alone, and has no semantic network."""
+
+    def __init__(self, gestures: bool) -> None:
         super().__init__()
         self.bottom_up = nn.ModuleDict(
             {
@@ -76,46 +75,84 @@ class ZoomNetwork(nn.Module):
         # The first layers see colours alone and stay as ImageNet left them, which spares their backward pass.
         self.bottom_up["stem"].requires_grad_(False)
         self.bottom_up["res2"].requires_grad_(False)
-        self.guide_stem, self.guides4 = _conv(CHANNELS, 32, 4, 2), _conv(32, 64, 3, 2)
+        self.guide_stem, self.guides4 = _conv(EDGE_CHANNELS, 32, 4, 2), _conv(32, 64, 3, 2)
         self.guides16 = nn.Conv2d(64, 192, 4, 4)
         self.tokens, self.places = _conv(256, 192, 1), nn.Linear(4 * _WAVES, 192)
-        self.context = nn.Sequential(*(_Attention(192) for _ in range(3)), nn.LayerNorm(192))
+        self.context = nn.Sequential(*(Block(192) for _ in range(3)), nn.LayerNorm(192))
         self.up8, self.merge8 = _Up(192, 128, 96), _Residual(96, 96)
         self.up4, self.merge4 = _Up(96, 64, 64), _Residual(64, 64)
         self.up2, self.merge2 = _Up(64, 64, 32), _conv(32, 32, 3)
         self.logits = nn.Linear(32, 2 * 2)
         self.iou_predictor = nn.Sequential(nn.Linear(192 + 2, 64), nn.ReLU(), nn.Linear(64, 1))
-        guides = CHANNELS - 3
+        self.gestures = _GestureLayers() if gestures else None
+        guides = (GESTURE_CHANNELS if gestures else EDGE_CHANNELS) - 3
         self.mean: Tensor
         self.gain: Tensor
         self.register_buffer("mean", torch.tensor([*PIXEL_MEAN, 0, *[NEUTRAL] * (guides - 1)]), persistent=False)
         self.register_buffer("gain", 1 / torch.tensor([*PIXEL_STD, *[64] * guides]), persistent=False)
 
-    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
-        """From N×S×S×CHANNELS uint8, the logits of the N×S×S masks and of N estimates of their IoU, as float32."""
-        x = views.to(self.mean.dtype).sub_(self.mean).mul_(self.gain).permute(0, 3, 1, 2)
-        colours2 = self.bottom_up["stem"]["conv1"](x[:, :3]).relu_()  # type: ignore[index]
-        guides2 = self.guide_stem(x).relu_()
+    def forward(self, views: Tensor, semantic: Sequence[bool] = ()) -> tuple[Tensor, Tensor]:
+        """From N×S×S×C uint8, the logits of the N×S×S masks and of N estimates of their IoU, as float32.
+
+        `semantic` says which of the views also go through the semantic network.
+        """
+        x = self.normalised(views)
+        return self.segment(x, self.semantics(x, semantic).contiguous(memory_format=torch.channels_last))
+
+    def silence(self, count: int) -> Tensor:
+        """What stands for the semantic network's output where that does not run."""
+        return self.mean.new_zeros(count, sum(_SEMANTICS), GRID, GRID)
+
+    def semantics(self, views: Tensor, wanted: Sequence[bool]) -> Tensor:
+        output = self.silence(len(views))
+        if self.gestures and any(wanted):
+            chosen = torch.tensor(wanted, device=views.device)
+            output[chosen] = self.gestures.semantics(views[chosen]).to(output.dtype)
+        return output
+
+    def normalised(self, views: Tensor) -> Tensor:
+        return views.to(self.mean.dtype).sub_(self.mean).mul_(self.gain).permute(0, 3, 1, 2)
+
+    def segment(self, views: Tensor, semantics: Tensor) -> tuple[Tensor, Tensor]:
+        """As `forward`, from normalised views and their `semantics`."""
+        for_tokens, for_decoder, for_logits = semantics.split(_SEMANTICS, 1)
+        colours2 = self.bottom_up["stem"]["conv1"](views[:, :3]).relu_()  # type: ignore[index]
+        guides2 = self.guide_stem(views[:, :EDGE_CHANNELS]).relu_()
         guides4 = self.guides4(guides2)
+        if self.gestures:
+            guides4 = guides4 + self.gestures.stem(views[:, EDGE_CHANNELS:])
         features4 = self.bottom_up["res2"](F.max_pool2d(colours2, 3, 2, 1)) + guides4
         features8 = self.bottom_up["res3"](features4)
         grid = self.tokens(self.bottom_up["res4"](features8)) + self.guides16(guides4.relu())
+        grid = self._with(grid, for_tokens)
 
-        positions = self.places(_position_codes(grid.shape[-1]).to(grid))
+        positions = self.places(_position_codes(grid.shape[-1]).to(grid)[None])
         tokens = self.context(grid.flatten(2).transpose(1, 2) + positions).to(grid.dtype)
         x = tokens.unflatten(1, grid.shape[2:]).permute(0, 3, 1, 2)
-        x = self.merge8(self.up8(x, features8))
+        x = self.merge8(self._with(self.up8(x, features8), for_decoder))
         x = self.merge4(self.up4(x, features4))
         x = self.merge2(self.up2(x, colours2).add_(guides2).relu_()).relu_()
         # Each position answers for its 2×2 pixels.
-        blocks = self.logits(x.permute(0, 2, 3, 1)).float().unflatten(3, (2, 2))
-        logits = blocks.transpose(2, 3).reshape(views.shape[:3])
+        blocks = self.logits(x.permute(0, 2, 3, 1)).float().permute(0, 3, 1, 2)
+        logits = self._with(F.pixel_shuffle(blocks, 2), for_logits)[:, 0]
+        return logits, self._score(logits.detach(), tokens.detach(), views, for_tokens.detach())
 
+    def _with(self, features: Tensor, semantics: Tensor) -> Tensor:
+        if not self.gestures:
+            return features
+        return features + F.interpolate(semantics, features.shape[2:], mode="bilinear").to(features.dtype)
+
+    def _score(self, logits: Tensor, tokens: Tensor, views: Tensor, semantics: Tensor) -> Tensor:
         # How much of the mask the network is unsure of foretells its IoU better than any feature.
-        probabilities = logits.detach()[:, ::2, ::2].sigmoid()
+        probabilities = logits[:, ::2, ::2].sigmoid()
         area, doubt = probabilities.mean((1, 2)) + 1e-4, (probabilities * (1 - probabilities)).mean((1, 2)) + 1e-5
-        summary = torch.cat([tokens.detach().mean(1), torch.stack([area, doubt / area], 1).log().to(tokens)], 1)
-        return logits, self.iou_predictor(summary)[:, 0].float() - (3 * doubt / area).log()
+        summary = torch.cat([tokens.mean(1), torch.stack([area, doubt / area], 1).log().to(tokens)], 1)
+        hidden = self.iou_predictor[0](summary[:, None])
+        if self.gestures:
+            # A mask with crisp edges can still be another object's, and more often after a click than after strokes.
+            guides = views[:, 3:, ::4, ::4].amax((2, 3))
+            hidden = hidden + self.gestures.predictor(torch.cat([guides, semantics.mean((2, 3))], 1)[:, None])
+        return self.iou_predictor[2](hidden.relu())[:, 0, 0].float() - (3 * doubt / area).log()
 
 
 class ZoomModel(nn.Module):
@@ -123,19 +160,17 @@ class ZoomModel(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.settings, self.network = settings, ZoomNetwork()
+        self.settings, self.network = settings, ZoomNetwork(settings.gestures)
 
     @staticmethod
     def described(description: Description) -> "ZoomModel":
-        return ZoomModel(Settings(**description["input_size"], stroke_width=description["stroke_width"]))
+        return ZoomModel(Settings.described(description))
 
     @property
     def device(self) -> torch.device:
         return self.network.mean.device
 
 
-@cache
-@torch.inference_mode(False)
 def _position_codes(side: int) -> Tensor:
     """side²×(4 × _WAVES) sines and cosines of each token's position, as a fraction of the crop whatever its size."""
     angles = ((torch.arange(side) + 0.5) / side * torch.pi)[:, None] * torch.arange(1, _WAVES + 1)

@@ -1,13 +1,10 @@
 """Keeps, of an answer, what the strokes touch. For corrections this is FocalClick's idea (Chen et al., 2022)."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
-from ...strokes import attention_map
 from ...strokes.regions import depth, parts
-from ...structures import Patch
+from ...structures import Patch, Sketch
 from .frame import Frame
 from .view import Answer
 
@@ -16,22 +13,22 @@ _SLIVER = 1.5  # pixels of the crop: along the old edge, the network differs by 
 _TOUCH = 0.025  # of the crop's side: how near a change must come to a stroke
 
 
-def without_strays(answer: Answer, strokes: Sequence[np.ndarray]) -> np.ndarray:
+def without_strays(answer: Answer, sketch: Sketch) -> np.ndarray:
     """The logits, without the small islands that no stroke is near."""
     labels, areas = parts(answer.logits > 0)
     stray = areas < _STRAY * areas[1:].sum()
     if not stray[1:].any():
         return answer.logits
-    stray[0] = stray[labels[_near(answer.frame, strokes)]] = False
+    stray[0] = stray[labels[_near(answer.frame, Sketch(sketch.edge, sketch.inside))]] = False
     return np.where(stray[labels], -answer.logits, answer.logits)
 
 
-def wanted_changes(answer: Answer, strokes: Sequence[np.ndarray], mask: Patch) -> np.ndarray:
+def wanted_changes(answer: Answer, sketch: Sketch, mask: Patch) -> np.ndarray:
     """Where on the crop the answer replaces the mask: along the strokes, and in the changed areas that they touch."""
     frame = answer.frame
     old = frame.crop_mask(mask) > 127
     changed = old != (answer.logits > 0)
-    near = _near(frame, strokes)
+    near = _near(frame, sketch)
     # Slivers would join all the changes around the object into one.
     labels, _ = parts(changed & (depth(old, border=False) + depth(~old, border=False) > _SLIVER))
     touched = np.isin(labels, labels[near & (labels > 0)])
@@ -46,6 +43,9 @@ def corrected(mask: Patch, answer: Answer, where: np.ndarray, size: tuple[int, i
     return mask.trimmed()
 
 
-def _near(frame: Frame, strokes: Sequence[np.ndarray]) -> np.ndarray:
-    ink = attention_map([frame.points(stroke) for stroke in strokes], (frame.side, frame.side), 1, "zeros") > 0
+def _near(frame: Frame, sketch: Sketch) -> np.ndarray:
+    """The pixels at the strokes. A box speaks of every pixel."""
+    if sketch.box:
+        return np.ones((frame.side, frame.side), bool)
+    ink = frame.ink([*sketch.edge, *sketch.inside, *sketch.outside], 1) > 0
     return depth(~ink, border=False) <= 1 + _TOUCH * frame.side

@@ -1,17 +1,18 @@
 """What the network is shown of an object, and what it answers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from ...strokes import STROKE, attention_map
-from ...structures import Patch, mask_box
+from ...strokes import STROKE
+from ...structures import Patch, Sketch, Strokes, box_corners, mask_box
 from ..normalisation import PIXEL_MEAN
 from .frame import Frame
 
-CHANNELS = 8
+# A view's channels. A model for edge strokes alone takes those before INSIDE.
+ATTENTION, NEARNESS, HULL, PREVIOUS, TYPICAL, INSIDE, OUTSIDE, BOX = range(3, 11)
+EDGE_CHANNELS, GESTURE_CHANNELS = INSIDE, BOX + 1
 STRIDE = 16  # A crop's side is a multiple of this.
 NEUTRAL = 128  # a guide's value where it says nothing
 
@@ -38,38 +39,50 @@ class Answer:
     def is_cut(self) -> bool:
         return bool(self.cut_sides().any())
 
-    def reach(self) -> np.ndarray:
-        """Points of the photo around the mask, if there is one, with room for more where the frame cuts it."""
+    def reach(self, growth: float = 0.3) -> np.ndarray:
+        """Points of the photo around the mask, if any, and `growth` sides further where the frame cuts it."""
         box = mask_box(self.logits > 0)
         if not box[2]:
             return np.zeros((0, 2))
-        return self.frame.corners(box + self.cut_sides() * np.array([-0.3, -0.3, 0.3, 0.3]) * self.frame.side)
+        return self.frame.corners(box + self.cut_sides() * np.array([-1, -1, 1, 1]) * growth * self.frame.side)
 
 
 @dataclass(frozen=True)
 class View:
     image: np.ndarray  # H×W×3 uint8 RGB
-    strokes: Sequence[np.ndarray]
+    sketch: Sketch
     frame: Frame
     previous: Answer | Patch | None = None  # the network's own guess, or a mask that the strokes correct
+    semantic: bool = False  # whether the pass also runs the semantic network, which takes several times as long
 
-    def render(self, stroke_width: float) -> np.ndarray:
-        """side×side×CHANNELS uint8: the colours, and five guides.
+    def render(self, stroke_width: float, gestures: bool) -> np.ndarray:
+        """side×side×channels uint8: the colours, five guides, and with `gestures` three more.
 
-        The guides are the attention map, the nearness to a stroke (0 off the photo), the strokes' convex hull, the
-        previous mask, and how typical each pixel's colour is of that mask or, without one, of the hull.
+        The five are the attention map, the nearness to an edge stroke (0 off the photo), the sketch's convex hull, the
+        previous mask, and how typical each pixel's colour is of that mask or, without one, of the hull. The three
+        are the nearness to an inside and to an outside stroke, and the box.
         """
-        frame, size = self.frame, (self.frame.side, self.frame.side)
+        frame, sketch = self.frame, self.sketch
         colours, shown = frame.crop(self.image, fill=PIXEL_MEAN), frame.on_photo(self.image.shape)
-        strokes = [frame.points(stroke) for stroke in self.strokes]
-        attention = attention_map(strokes, size, stroke_width, "zeros")
-        distance = cv2.distanceTransform(STROKE - attention, cv2.DIST_L2, cv2.DIST_MASK_3)
-        nearness = (255 - 127 * np.sqrt(np.minimum(distance / (_NEAR * frame.side), 1))).astype(np.uint8) * shown
-        corners = cv2.convexHull(((np.concatenate(strokes) - 0.5) * 16).round().astype(np.int32))
-        hull = cv2.fillConvexPoly(np.zeros(size, np.uint8), corners, (255,), shift=4)
-        previous = self._previous()
-        inside = (hull if self.previous is None else previous) > NEUTRAL
-        return cv2.merge([colours, attention, nearness, hull, previous, _typical(colours, inside, shown)])
+        attention = frame.ink(sketch.edge, stroke_width)
+        corners = [box_corners(box.ravel()) for box in sketch.box]
+        hull, previous = self._hull([*sketch.edge, *sketch.inside, *corners]), self._previous()
+        inside = frame.ink(sketch.inside, 3 * stroke_width)
+        guess = hull if sketch.edge or sketch.box else inside
+        likely = guess if self.previous is None else previous
+        channels = [attention, _nearness(attention) * shown, hull, previous, _typical(colours, likely > NEUTRAL, shown)]
+        if gestures:
+            box = np.maximum(self._hull(corners), NEUTRAL // 2 if corners else NEUTRAL)
+            channels += [_nearness(inside), _nearness(frame.ink(sketch.outside, 3 * stroke_width)), box]
+        return cv2.merge([colours, *channels])
+
+    def _hull(self, strokes: Strokes) -> np.ndarray:
+        hull = np.zeros((self.frame.side, self.frame.side), np.uint8)
+        if not strokes:
+            return hull
+        # OpenCV takes pixel centres, here with four bits after the point.
+        points = ((self.frame.points(np.concatenate(strokes)) - 0.5) * 16).round().astype(np.int32)
+        return cv2.fillConvexPoly(hull, cv2.convexHull(points), (255,), shift=4)
 
     def _previous(self) -> np.ndarray:
         if isinstance(self.previous, Patch):
@@ -79,6 +92,14 @@ class View:
         # A guess has half the contrast of a mask that was given, which tells the network how far to trust it.
         guess = (NEUTRAL + 0.5 + 64 * np.tanh(self.previous.logits / 2)).astype(np.uint8)
         return self.frame.take(guess, self.previous.frame, NEUTRAL)
+
+
+def _nearness(ink: np.ndarray) -> np.ndarray:
+    """From 255 on the ink down to NEUTRAL."""
+    if not ink.any():
+        return np.full_like(ink, NEUTRAL)
+    distance = cv2.distanceTransform(STROKE - ink, cv2.DIST_L2, cv2.DIST_MASK_3)
+    return (255 - 127 * np.sqrt(np.minimum(distance / (_NEAR * len(ink)), 1))).astype(np.uint8)
 
 
 def _typical(colours: np.ndarray, inside: np.ndarray, shown: np.ndarray) -> np.ndarray:

@@ -1,27 +1,28 @@
 """The zoom model's samples: one object each in training, and one image each in evaluation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 from detectron2.data import get_detection_dataset_dicts
 
 from ...data.mapper import evaluation_sketches, read_record_image, require_choice
 from ...data.register import Record
-from ...formats import masks
-from ...formats.psob import Id, get_strokes
-from ...formats.sketch import can_sketch, seeded
+from ...formats import get_sketch, masks
+from ...formats.psob import Entry
+from ...formats.sketch import can_sketch
 from ...strokes import PRESETS, mask_outline, simulate_strokes
-from ...strokes.hands import any_sketch
-from ...structures import mask_box
-from ...synthetic.colours import paste, recoloured, texture
-from ...synthetic.shapes import thin_shape
+from ...strokes.styles import any_box, any_clicks, any_edge_strokes, any_scribbles
+from ...structures import Sketch
+from ...synthetic.colours import recoloured
+from .scenes import PASTINGS, Cut, degraded
 
-_LARGEST = 320  # pixels: larger objects are shrunk to this, which no crop can tell
-_CONTEXT = (0.35, 1.1)  # of an object's extent: what is kept on each side of it
+_LARGEST = 448  # pixels: larger objects are shrunk to this, which no crop can tell
+_CONTEXT = (0.35, 1.1)  # of an object's extent: what is kept on each side of it, unless its size is to be found
 _FULL_WEIGHT = 80  # pixels. Smaller objects are many and alike, so they are drawn less often.
+_SMALL_PHOTO = 1e6  # pixels. Such a photo is kept whole, and of a larger one only each object's surroundings.
+_GESTURES = {"box": any_box, "clicks": any_clicks, "scribbles": any_scribbles}
 
 
 def object_records(names: str | Sequence[str]) -> list[Record]:
@@ -32,28 +33,23 @@ def object_records(names: str | Sequence[str]) -> list[Record]:
     ]
 
 
-@dataclass(frozen=True)
-class _Cut:
-    """An object with its surroundings."""
-
-    image: np.ndarray
-    mask: np.ndarray
-    outline: list[np.ndarray] = field(default_factory=list)  # empty: to be traced from the mask
-    strokes: list[np.ndarray] = field(default_factory=list)  # those that the file stores
-
-
 class ZoomMapper:
-    """A training sample has `image` (H×W×3 uint8 RGB), `mask`, `outline`, `strokes`, and a 2×2 `turn` for its crops.
+    """A training sample has `image` (H×W×3 uint8 RGB), `mask`, `outline`, `sketch`, and a 2×2 `turn` for its crops.
 
-    An evaluation sample has the whole `image`, and each sketched object's `strokes` and its id in `ids`.
+    An evaluation sample has the whole `image`, and each sketched object's `sketches` and its id in `ids`.
+    Its `strokes` are the edge strokes of those.
 
     Args:
-        style: how objects are sketched: a preset of the simulator, `any` hand, or None for stored strokes alone.
-        stored: the chance that an object's stored strokes are used, where `style` could simulate others.
-        unusual: from 0 to 1, scales the chances of sparse, sloppy and dotted sketches, and of turned crops.
-        pasting: the shares of pasted samples that are moved objects, partly hidden ones and generated thin shapes.
+        style: how objects are sketched: a preset of the simulator, `any` style, or None for stored strokes alone.
+        stored: the probability that an object's stored strokes are used, where `style` could simulate others.
+        unusual: from 0 to 1, scales the probabilities of sparse, sloppy and dotted sketches, and of turned crops.
+        pasting: the shares of pasted samples that are moved objects, partly hidden ones, generated thin shapes,
+            crowds of copies, and plain shapes seen from above.
         visible: the least share of a partly hidden object that stays in view.
-        cache: megabytes of objects that each process keeps decoded.
+        gestures: the shares of simulated sketches that are `edge` strokes, a `box`, `clicks` and `scribbles`.
+        degraded: the probability that a sample is made grey, flat, blurred or noisy.
+        any_gesture: use stored strokes of every kind, and not only those on the edge. Simulating others implies it.
+        cache: megabytes of images that each process keeps decoded.
     """
 
     def __init__(
@@ -65,106 +61,130 @@ class ZoomMapper:
         unusual: float = 1.0,
         pasting: Sequence[float] = (0.4, 0.25, 0.35),
         visible: float = 0.4,
+        gestures: Mapping[str, float] | None = None,
+        degraded: float = 0.0,
+        any_gesture: bool = False,
         cache: float = 2000,
     ) -> None:
         if style is not None:
             require_choice("style", style, [*PRESETS, "any"] if is_train else list(PRESETS))
         self.is_train, self.style, self.stored = is_train, style, stored
         self.unusual, self.pasting, self.visible = unusual, np.divide(pasting, sum(pasting)), visible
+        self.gestures, self.degraded = dict(gestures or {"edge": 1}), degraded
+        for gesture in self.gestures:
+            require_choice("gesture", gesture, ["edge", *_GESTURES])
+        self.any_gesture = any_gesture or set(self.gestures) != {"edge"}
         self._room = cache * 1e6
-        self._cuts: dict[tuple[str, Id], _Cut] = {}
+        self._cached: dict[Hashable, Cut] = {}
 
     def __call__(self, record: Record, donor: Record | None = None) -> dict[str, Any] | None:
         """With a `donor`, the sample is pasted together, so that its mask is exact."""
         if not self.is_train:
-            image = read_record_image(record)
-            sketches = evaluation_sketches(record, image.shape[:2], PRESETS[self.style] if self.style else None)
-            sample = {key: record[key] for key in ("file_name", "image_id", "height", "width")}
-            return sample | {"image": image, "ids": list(sketches), "strokes": list(sketches.values())}
+            return self._evaluation_sample(record)
 
         rng = np.random.default_rng(np.random.randint(2**31, size=2))
         if rng.random() > max(0.2, np.sqrt(np.prod(record["annotations"][0]["bbox"][2:])) / _FULL_WEIGHT):
             return None
         cut = self._cut(record)
-        strokes = cut.strokes
-        if self.style and not (strokes and rng.random() < self.stored):
+        stored = cut.sketch if self.any_gesture else Sketch(cut.sketch.edge)
+        is_stored = stored and (not self.style or rng.random() < self.stored)
+        if not (is_stored or self.style):
+            return None
+        gesture = "stored" if is_stored else _any_of(self.gestures, rng)
+        # A click on a pasted object would be too easy, and a click's object must be found in the whole photo.
+        keeps_photo = gesture in ("clicks", "scribbles", "stored") and (
+            donor is None or is_stored or rng.random() < 0.6
+        )
+        if not keeps_photo:
+            cut = _trimmed(cut, rng)
             if donor is not None:
-                kind = str(rng.choice(["moved", "hidden", "shape"], p=self.pasting))
-                cut = _pasted(cut, self._cut(donor), kind, self.visible, rng)
+                cut = self._pasted(cut, _trimmed(self._cut(donor), rng), rng)
             elif rng.random() < 0.13:
-                cut = _shrunk(cut, 8 * 6 ** rng.random())
-            strokes = []
+                cut = cut.shrunk(8 * 6 ** rng.random())
         if np.count_nonzero(cut.mask) < 4:
             return None
-        outline = cut.outline or mask_outline(cut.mask)
-        if self.style == "any":
-            strokes = strokes or any_sketch(outline, cut.mask.shape, rng, self.unusual)
-        elif self.style:
-            strokes = strokes or simulate_strokes(outline, cut.mask.shape, PRESETS[self.style], rng)
-        if not strokes:
+        outline = cut.outline or (mask_outline(cut.mask) if gesture == "edge" else [])
+        if not (sketch := stored if is_stored else self._simulated(gesture, cut.mask, outline, rng)).on_object:
             return None
-        image, turn = recoloured(cut.image, rng), _any_turn(rng, self.unusual)
-        return {"image": image, "mask": cut.mask, "outline": outline, "strokes": strokes, "turn": turn}
+        image = recoloured(degraded(cut.image, rng) if rng.random() < self.degraded else cut.image, rng)
+        turn = _any_turn(rng, self.unusual) if sketch.edges_only else _any_quarter_turn(rng, self.unusual)
+        return {"image": image, "mask": cut.mask, "outline": outline, "sketch": sketch, "turn": turn}
 
-    def _cut(self, record: Record) -> _Cut:
-        key = record["file_name"], record["annotations"][0]["id"]
-        if key in self._cuts:
-            return self._cuts[key]
-        cut = _read_cut(record)
-        if self._room > 0:
-            self._cuts[key] = cut
+    def _evaluation_sample(self, record: Record) -> dict[str, Any]:
+        image = read_record_image(record)
+        stored = {entry["id"]: get_sketch(entry) for entry in record.get("annotations", []) if self.any_gesture}
+        if not (sketches := {key: sketch for key, sketch in stored.items() if sketch.on_object}):
+            edges = evaluation_sketches(record, image.shape[:2], PRESETS[self.style] if self.style else None)
+            sketches = {key: Sketch(strokes) for key, strokes in edges.items()}
+        sample = {key: record[key] for key in ("file_name", "image_id", "height", "width")}
+        strokes = [sketch.edge for sketch in sketches.values()]
+        return sample | {"image": image, "ids": list(sketches), "sketches": list(sketches.values()), "strokes": strokes}
+
+    def _simulated(self, gesture: str, mask: np.ndarray, outline: list[np.ndarray], rng: np.random.Generator) -> Sketch:
+        if gesture != "edge":
+            return _GESTURES[gesture](mask, rng)
+        if self.style != "any":
+            return Sketch(simulate_strokes(outline, mask.shape, PRESETS[str(self.style)], rng))
+        sketch = Sketch(any_edge_strokes(outline, mask.shape, rng, self.unusual))
+        if rng.random() < (0.25 if len(sketch.edge) < 3 else 0.05):
+            other = _any_of(self.gestures, rng)
+            return sketch if other == "edge" else sketch + _GESTURES[other](mask, rng)
+        return sketch
+
+    def _pasted(self, cut: Cut, donor: Cut, rng: np.random.Generator) -> Cut:
+        pasting = PASTINGS[rng.choice(len(self.pasting), p=self.pasting)]
+        pasted = pasting(cut, donor, rng)
+        too_hidden = pasted.mask.shape == cut.mask.shape and pasted.mask.sum() < self.visible * cut.mask.sum()
+        return cut if too_hidden else pasted
+
+    def _cut(self, record: Record) -> Cut:
+        entry, name = record["annotations"][0], record["file_name"]
+        if record["height"] * record["width"] <= _SMALL_PHOTO:
+            photo = self._kept(name, lambda: Cut(read_record_image(record), np.zeros((0, 0), bool)))
+            return _whole_cut(photo.image, entry)
+        return self._kept((name, entry["id"]), lambda: _surroundings(_whole_cut(read_record_image(record), entry)))
+
+    def _kept(self, key: Hashable, read: Callable[[], Cut]) -> Cut:
+        cut = self._cached.get(key) or read()
+        if key not in self._cached and self._room > 0:
+            self._cached[key] = cut
             self._room -= cut.image.nbytes + cut.mask.nbytes
         return cut
 
 
-def _read_cut(record: Record) -> _Cut:
-    entry, image = record["annotations"][0], read_record_image(record)
-    mask = masks.decode(entry["segmentation"], image.shape[:2])
-    box = np.array(mask_box(mask))
-    # Uneven, because the cut's edge passes for the photo's, and must not give the object's place away.
-    room = (32 + (box[2:] - box[:2]).max()) * seeded(0, entry["id"]).uniform(*_CONTEXT, 4)
-    x0, y0, x1, y1 = np.clip(box + room * np.array([-1, -1, 1, 1]), 0, mask.shape[::-1] * 2).astype(int)
+def _whole_cut(image: np.ndarray, entry: Entry) -> Cut:
+    shape, size = entry["segmentation"], image.shape[:2]
     # A polygon's own outline is finer than its pixels'.
-    rings = masks.outline(entry["segmentation"], mask.shape) if isinstance(entry["segmentation"], list) else []
-    outline, strokes = ([line - (x0, y0) for line in lines] for lines in (rings, get_strokes(entry)))
-    mask = mask[y0:y1, x0:x1].copy()
-    return _shrunk(_Cut(image[y0:y1, x0:x1].copy(), mask, outline or mask_outline(mask), strokes), _LARGEST)
+    outline = masks.outline(shape, size) if isinstance(shape, list) else []
+    return Cut(image, masks.decode_patch(shape, size).full(size), outline, get_sketch(entry))
 
 
-def _shrunk(cut: _Cut, extent: float) -> _Cut:
-    """The same, at a scale at which the object is no longer than `extent`."""
-    x0, y0, x1, y1 = mask_box(cut.mask)
-    if (longest := max(x1 - x0, y1 - y0)) <= extent:
-        return cut
-    size = np.ceil(np.array(cut.mask.shape[::-1]) * extent / longest).astype(int)
-    image, mask = (cv2.resize(one, size, interpolation=cv2.INTER_AREA) for one in (cut.image, cut.mask * np.uint8(255)))
-    scale = size / cut.mask.shape[::-1]
-    return _Cut(image, mask > 127, [ring * scale for ring in cut.outline], [stroke * scale for stroke in cut.strokes])
+def _surroundings(cut: Cut) -> Cut:
+    """As much of a large photo as any crop of the object shows."""
+    room = max(_CONTEXT[1] * (32 + cut.extent), min(max(cut.mask.shape) / 4, _LARGEST))
+    cut = cut.trimmed(np.full(4, room)).shrunk(_LARGEST)
+    return replace(cut, image=cut.image.copy())
 
 
-def _pasted(cut: _Cut, donor: _Cut, kind: str, visible: float, rng: np.random.Generator) -> _Cut:
-    size = cut.mask.shape
-    if kind == "moved":
-        backdrop = texture(donor.image, size, rng, 0.7)
-        return _Cut(paste(backdrop, cut.image, cut.mask, rng), cut.mask, cut.outline)
-    if kind == "hidden":
-        scale = rng.uniform(0.4, 1) * max(size) / max(donor.mask.shape)
-        shift = rng.uniform(0.2, 0.8, 2) * size[::-1] - scale * np.array(donor.mask.shape[::-1]) / 2
-        matrix = np.column_stack([scale * np.eye(2), shift])
-        cover, hidden = (cv2.warpAffine(one, matrix, size[::-1]) for one in (donor.image, donor.mask * np.uint8(255)))
-        left = cut.mask & (hidden < 128)
-        if np.count_nonzero(left) < visible * np.count_nonzero(cut.mask):
-            return cut
-        return _Cut(paste(cut.image, cover, hidden > 127, rng), left)
-    side = int(rng.integers(160, 320))
-    image = texture(cut.image, (side, side), rng, 0.6)
-    for _ in range(rng.integers(1, 3)):  # The last shape is the object. One before it is a neighbour.
-        mask = thin_shape(side, rng)
-        image = paste(image, recoloured(texture(donor.image, mask.shape, rng, 0.1), rng), mask, rng)
-    return _Cut(image, mask)
+def _trimmed(cut: Cut, rng: np.random.Generator) -> Cut:
+    # Uneven, because the cut's edge passes for the photo's, and must not give the object's position away.
+    return cut.trimmed((32 + cut.extent) * rng.uniform(*_CONTEXT, 4))
+
+
+def _any_of(shares: Mapping[str, float], rng: np.random.Generator) -> str:
+    return str(rng.choice(list(shares), p=np.divide(list(shares.values()), sum(shares.values()))))
 
 
 def _any_turn(rng: np.random.Generator, unusual: float) -> np.ndarray:
-    chances = [1 - 0.6 * unusual, 0.45 * unusual, 0.15 * unusual]
-    angle = rng.choice([0, rng.normal(0, 0.25), rng.uniform(0, 2 * np.pi)], p=chances)
+    probabilities = [1 - 0.6 * unusual, 0.45 * unusual, 0.15 * unusual]
+    return _turn(rng.choice([0, rng.normal(0, 0.25), rng.uniform(0, 2 * np.pi)], p=probabilities), rng)
+
+
+def _any_quarter_turn(rng: np.random.Generator, unusual: float) -> np.ndarray:
+    """These keep a box, and the photo's border, along the crop's sides."""
+    return _turn(np.pi / 2 * rng.integers(4) * (rng.random() < 0.2 * unusual), rng)
+
+
+def _turn(angle: float, rng: np.random.Generator) -> np.ndarray:
+    """A rotation, mirrored half of the time."""
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * [rng.choice([-1, 1]), 1]

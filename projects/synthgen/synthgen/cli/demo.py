@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 
 from haista_d2.cli.dispatch import dispatch
-from haista_d2.cli.options import require_packages
-from haista_d2.errors import HaistaError
+from haista_d2.errors import HaistaError, require_packages
 
 from . import compose, pool
 

@@ -6,8 +6,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from haista_d2.cli.options import add_device, positive, require_existing, require_folders, require_packages
-from haista_d2.errors import HaistaError, some
+from haista_d2.cli.options import add_device, positive, require_existing, require_folders
+from haista_d2.errors import HaistaError, require_packages, some
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from haista_d2.cli.options import add_device, add_overwrite, positive, require_folders, require_new, require_packages
+from haista_d2.cli.options import add_device, add_overwrite, positive, require_folders, require_new
+from haista_d2.errors import require_packages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

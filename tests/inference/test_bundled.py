@@ -27,7 +27,7 @@ def boxes(*corners):
     return [ring(rectangle(*box)) for box in corners]
 
 
-HANDS = {
+STYLES = {
     "six strokes": (sketch(MASK), 0.95),
     "twenty": (sketch(MASK, Style(20, 0.5, spread=0.01)), 0.95),
     "one": (sketch(MASK, Style(1, 0.15, spread=0.01)), 0.85),
@@ -45,9 +45,9 @@ OBJECTS = {
 }
 
 
-@pytest.mark.parametrize("hand", HANDS)
-def test_any_hand(predictor, hand):
-    strokes, least = HANDS[hand]
+@pytest.mark.parametrize("style", STYLES)
+def test_any_stroke_style(predictor, style):
+    strokes, least = STYLES[style]
     result = predictor.segment(PHOTO, strokes)
     assert (result.mask.shape, result.mask.dtype) == (SIZE, bool)
     assert overlap(result.mask, MASK) > least
@@ -72,7 +72,7 @@ def test_an_object_4000_pixels_wide(predictor):
 
 
 def test_order_and_direction_do_not_matter(predictor):
-    strokes = HANDS["sloppy"][0]
+    strokes = STYLES["sloppy"][0]
     first, second = (predictor.segment(PHOTO, one) for one in (strokes, [stroke[::-1] for stroke in strokes[::-1]]))
     assert np.array_equal(first.mask, second.mask) and first.score == second.score
 

@@ -6,7 +6,7 @@ from haista_d2.formats import masks
 from haista_d2.inference.zoom.frame import Frame
 from haista_d2.inference.zoom.touched import without_strays
 from haista_d2.inference.zoom.view import Answer, View
-from haista_d2.structures import Patch
+from haista_d2.structures import Patch, Sketch
 from helpers import fill, overlap, photo_of, random_polygon
 
 
@@ -39,7 +39,7 @@ def test_only_small_islands_far_from_the_strokes_are_dropped():
     logits = np.full((64, 64), -3, np.float32)
     logits[5:40, 5:40] = logits[50:60, 5:20] = logits[50:52, 50:52] = logits[5:7, 50:52] = 3
     answer = Answer(Frame(np.eye(3), 64), logits, 1.0)
-    dropped = (without_strays(answer, [np.array([[52.0, 52.0]])]) > 0) != (logits > 0)
+    dropped = (without_strays(answer, Sketch([np.array([[52.0, 52.0]])])) > 0) != (logits > 0)
     assert dropped.sum() == dropped[5:7, 50:52].sum() == 4
     mirrored = Answer(answer.frame.mirrored(), logits[:, ::-1].copy(), 0.5)
     assert np.array_equal(answer.averaged(mirrored).logits, logits)
@@ -50,7 +50,7 @@ def test_a_guess_is_carried_from_frame_to_frame():
     mask = fill([polygon], (200, 200))
     wide, close = Frame.around(polygon, 0.5, 112), Frame.around(polygon, 0.1, 160)
     guess = Answer(wide, wide.crop_mask(Patch(mask)).astype(np.float32) / 16 - 8, 1.0)
-    rendered = View(photo_of(mask), [polygon[:3]], close, guess).render(2)
+    rendered = View(photo_of(mask), Sketch([polygon[:3]]), close, guess).render(2, False)
     truth = close.crop_mask(Patch(mask)) > 127
     assert overlap(rendered[..., 6] > 128, truth) > 0.97
     assert overlap(rendered[..., 7] > 128, truth) > 0.97  # The object's colours are told from the ground's.

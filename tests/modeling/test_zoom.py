@@ -19,8 +19,8 @@ from haista_d2.modeling.weights.files import read_weights
 from haista_d2.modeling.zoom.mapper import ZoomMapper, object_records
 from haista_d2.modeling.zoom.weights import load_zoom_weights
 from haista_d2.strokes import correcting_stroke, mask_outline
-from haista_d2.strokes.hands import any_sketch
 from haista_d2.strokes.regions import depth
+from haista_d2.strokes.styles import any_edge_strokes
 from helpers import (
     box_object,
     data_overrides,
@@ -108,7 +108,7 @@ def test_every_samples_strokes_follow_its_mask(tmp_path):
     misses = []
     for sample in filter(None, samples):
         mask = sample["mask"]
-        x, y = np.clip(np.concatenate(sample["strokes"]), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
+        x, y = np.clip(np.concatenate(sample["sketch"].edge), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
         misses.append((depth(mask) + depth(~mask, border=False))[y, x].mean() / np.sqrt(mask.size))
         assert sample["image"].shape == (*mask.shape, 3)
     assert len(misses) > 40 and np.median(misses) < 0.025 and max(misses) < 0.08
@@ -120,12 +120,12 @@ def test_without_a_style_only_stored_strokes_are_used(tmp_path):
     np.random.seed(0)
     assert all(mapper(records[-1]) is None for _ in range(30))
     samples = list(filter(None, (mapper(records[0], records[1]) for _ in range(30))))
-    assert samples and all([len(stroke) for stroke in sample["strokes"]] == [3] * 4 for sample in samples)
+    assert samples and all([len(stroke) for stroke in sample["sketch"].edge] == [3] * 4 for sample in samples)
 
 
-def test_hands_cover_the_whole_range():
+def test_styles_cover_the_whole_range():
     rng = np.random.default_rng(0)
-    sketches = [any_sketch([random_polygon(rng)], (200, 200), rng) for _ in range(300)]
+    sketches = [any_edge_strokes([random_polygon(rng)], (200, 200), rng) for _ in range(300)]
     counts = [len(sketch) for sketch in sketches]
     assert min(counts) == 1 and max(counts) >= 20
     assert any(all(len(stroke) == 1 for stroke in sketch) for sketch in sketches)

@@ -1,0 +1,1 @@
+"""What `haista pack` writes: a model with its description, and nothing of its training."""
