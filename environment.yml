@@ -39,12 +39,13 @@ dependencies:
       - onnxscript==0.7.2
       - pi-heif==1.4.0
       - pillow-avif-plugin==1.6.0
+      - platformdirs==4.16.0
+      - psutil==7.2.2
       - threadpoolctl==3.8.0
       # For tests and checks
       - httpx2==2.18.5
       - playwright==1.66.1
       - lvis==0.5.3
-      - psutil==7.2.2
       - hypothesis==6.179.0
       - schemathesis==4.32.5
       - ruff==0.17.8

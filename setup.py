@@ -44,6 +44,8 @@ setup(
         "pi-heif>=1.4",
         "pillow>=12.3",
         "pillow-avif-plugin>=1.6",
+        "platformdirs>=4.16",
+        "psutil>=7.2",
         "pycocotools>=2.0.11",
         "pyyaml>=6.0.3",
         "safetensors>=0.7",
@@ -69,7 +71,7 @@ setup(
         "torch": ["onnx>=1.24", "onnxscript>=0.7.2", "safetensors>=0.7", "torch>=2.9"],
         "mask2former": ["transformers>=5.9"],
         "sharpen": ["transformers>=5.9"],
-        "test": ["httpx2", "hypothesis", "playwright", "psutil", "pytest", "schemathesis"],
+        "test": ["httpx2", "hypothesis", "playwright", "pytest", "schemathesis"],
     },
     entry_points={"console_scripts": ["haista = haista_d2.cli:main", "synthgen = synthgen.cli:main"]},
 )

@@ -22,7 +22,7 @@ def launch_browser(playwright: Playwright) -> Browser:
 
 
 def start_server(*arguments: str | Path, port: int = 0, cwd: Path | None = None) -> tuple[subprocess.Popen, str]:
-    """`haista annotate` as a process of its own, and its address."""
+    """`haista annotate` as a process of its own, and its link, which has the token."""
     code = "from haista_d2.cli import main; exit(main())"
     command = [sys.executable, "-c", code, "annotate", *arguments, "--port", str(port), "--no-browser"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd)
@@ -30,6 +30,12 @@ def start_server(*arguments: str | Path, port: int = 0, cwd: Path | None = None)
         if found := re.search(r" at (http://\S+)", line):
             return process, found[1]
     raise RuntimeError(f"the annotator ended with status {process.wait()}")
+
+
+def api_of(link: str) -> dict:
+    """The options of an httpx client for the API of the server that printed this link."""
+    address, _, token = link.partition("?token=")
+    return {"base_url": f"{address}api", "headers": {"Authorization": f"Bearer {token}"}, "trust_env": False}
 
 
 def settle(page: Page) -> None:

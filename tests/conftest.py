@@ -28,6 +28,14 @@ else:
     CATALOGS = []
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """The annotator's tokens stay out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def coco(tmp_path):
     """The path of a small COCO file, with its images beside it."""

@@ -182,6 +182,16 @@ def sketched_file(folder):
     return dump(folder / "data.json", content)
 
 
+def api_client(photos, segmenter, **options):
+    """The annotator in this process, for a client that has its token."""
+    from fastapi.testclient import TestClient
+
+    from haista_d2.annotator.server import create_app
+
+    app = create_app(photos, segmenter, token="long-secret", **options)
+    return TestClient(app, base_url="http://localhost:8765", headers={"Authorization": "Bearer long-secret"})
+
+
 def stored_objects(store, image_id=1):
     return [row["value"] for row in store.objects(image_id)]
 

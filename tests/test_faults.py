@@ -19,7 +19,7 @@ import pytest
 import torch
 from PIL import Image
 
-from annotator_driver import start_server
+from annotator_driver import api_of, start_server
 from haista_d2.annotator.store import Store
 from helpers import ROOT, checkpoint, dump, save, sketched_file, small_file, train_arguments
 from synthgen.samples import write_backgrounds, write_turntable
@@ -199,7 +199,12 @@ def test_ctrl_c_ends_quietly_and_leaves_no_workers(tmp_path, job):
 def add_object(url, key):
     value = {"image_id": 1, "strokes": [{"points": [5.5, 6.5] * 300}], "pending": "strokes"}
     objects = [{"id": f"{key}-{half}", "value": value} for half in "ab"]
-    return httpx2.post(f"{url}api/changes", json={"id": key, "objects": objects}, trust_env=False)
+    return call(url, "POST", "/changes", json={"id": key, "objects": objects})
+
+
+def call(url, method, path, **options):
+    with httpx2.Client(**api_of(url), verify=False) as client:  # Plain HTTP, and loading certificates is slow.
+        return client.request(method, path, **options)
 
 
 def stored_keys(folder):
@@ -216,7 +221,7 @@ def test_the_annotator_keeps_all_that_it_confirmed_through_twenty_kills(tmp_path
     folder, rng, confirmed = sketched_file(tmp_path / "photos").parent, np.random.default_rng(0), set()
     for turn in range(KILLS):
         process, url = start_server(folder)
-        httpx2.get(f"{url}api/images", trust_env=False).raise_for_status()
+        call(url, "GET", "/images").raise_for_status()
         threading.Timer(rng.uniform(0, 0.5), process.kill).start()
         with pytest.raises(httpx2.TransportError):
             for number in range(10**6):
@@ -232,7 +237,7 @@ def test_the_annotator_says_when_the_disk_is_full_and_then_goes_on(small_disk):
     folder = sketched_file(disk / "photos").parent
     process, url = start_server(folder)
     try:
-        httpx2.get(f"{url}api/images", trust_env=False).raise_for_status()
+        call(url, "GET", "/images").raise_for_status()
         leave(60_000)
         answers = {f"k{number}": add_object(url, f"k{number}") for number in range(30)}
         assert answers["k29"].status_code == 503 and "disk is full" in answers["k29"].json()["detail"]

@@ -148,8 +148,9 @@ def test_the_pages_on_the_annotator(desk, monkeypatch):
     shape = {"label": "cup", "points": [[5, 5], [30, 5], [30, 30]]}
     Path("labelme_folder").mkdir()
     dump(Path("labelme_folder/1.json"), {"shapes": [shape], "imagePath": "1.png", "imageHeight": 60, "imageWidth": 80})
+    monkeypatch.setenv("HAISTA_TOKEN", "long-secret")
     assert haista(smaller(["haista", "annotate", "photos", "--import", "instances.json"])[1:]) == 0
-    monkeypatch.setattr(httpx2, "Client", lambda base_url: TestClient(desk[0], base_url=base_url))
+    monkeypatch.setattr(httpx2, "Client", lambda **options: TestClient(desk[0], **options))
     monkeypatch.setitem(sys.modules, "httpx", httpx2)
     api = follow("docs/annotator-api.md")[1]["api"]
     marks = [{"id": str(key), "value": {"status": "done"}} for key in (2, 3, 4, 5)]

@@ -46,6 +46,10 @@ def comparison(evaluations: Sequence[Evaluation], samples: int) -> Section:
         parts = [f"{first.facts['images']:,} images, scored by {first.facts['rules']}'s rules."]
         if "simulated" in first.facts["strokes"]:
             parts[0] += " Simulated strokes are traced from the true outline, and give much of the answer away."
+        if circular := first.facts.get("circular"):
+            parts[0] += (
+                f" {circular:,} objects are not scored, because a model made their masks from their own strokes."
+            )
         tables = [*_main_tables(group, values), *_gains(group, values), *_level_tables(group)]
         section.parts.append(
             Group(f"{first.data}: {first.strokes or 'no strokes'}", [*parts, *tables], len(section.parts) == 1)
@@ -60,11 +64,11 @@ def cell_ap(one: Evaluation, task: str, part: Slice, thresholds: slice = slice(N
 
 
 def _label(one: Evaluation) -> str:
-    return one.model + " †" * one.knows_groups
+    return f"{one.model} †" if one.knows_groups else one.model
 
 
 def _note(group: Sequence[Evaluation]) -> str:
-    return _GROUPED * any(one.knows_groups for one in group)
+    return _GROUPED if any(one.knows_groups for one in group) else ""
 
 
 def _main_tables(group: Sequence[Evaluation], values: dict[tuple[int, str], np.ndarray]) -> Iterator[Table]:

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from ..formats import AnnotationFile
+from ..formats.provenance import is_circular
 from ..formats.traits import measure
 from ..structures.dataset import Entry, stroke_entries
 from .matches import FACTORS
@@ -28,7 +29,7 @@ def sketched_objects(file: AnnotationFile) -> list[Row]:
     entries = [entry for entry in file.annotations if stroke_entries(entry)]
     return [
         {"curvature": traits.curvature, "perimeter": traits.perimeter, "coverage": 100 * traits.coverage}
-        | {"strokes": traits.strokes, "length": traits.stroke_length}
+        | {"strokes": traits.strokes, "length": traits.stroke_length, "circular": is_circular(entry)}
         | _source_and_times(entry)
         for entry, traits in zip(entries, measure(file, entries), strict=True)
         if traits.perimeter
@@ -61,6 +62,8 @@ def data_sets(files: dict[str, list[Row]]) -> Section:
         rows.append(
             [f"with strokes {name}", *(sum(row["source"] == source for row in file) for file in files.values())]
         )
+    circular = [sum(row["circular"] for row in file) for file in files.values()]
+    rows.append(["with a mask that a model made from them, which is never scored", *circular])
     for key, name in _MEANS.items():
         rows.append([name, *(_mean((row[key] for row in file if key in row), "none") for file in files.values())])
     note = "Means over sketched objects with a mask. Lengths are in pixels. LS/PP is stroke length over perimeter."

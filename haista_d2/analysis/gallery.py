@@ -36,7 +36,9 @@ def gallery(evaluations: Sequence[Evaluation]) -> Section:
     for one in chosen.values():
         pictures = [_picture(example) for example in one.facts["examples"]]
         half = len(pictures) // 2
-        parts: list[Any] = ["The best:", pictures[half:][::-1], *(["The worst:", pictures[:half]] if half else [])]
+        parts: list[Any] = ["The best:", pictures[half:][::-1]]
+        if half:
+            parts += ["The worst:", pictures[:half]]
         section.parts.append(
             Group(f"{one.name}, on {one.data}: {one.strokes or 'no strokes'}", parts, len(section.parts) == 1)
         )

@@ -1,12 +1,10 @@
 """From run folders, PSOB files and studies to the report's sections."""
 
 import math
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..annotator.store import DATABASE, Store
 from ..errors import HaistaError
 from ..formats.json_files import read_json
 from ..formats.psob import parse_psob
@@ -16,11 +14,18 @@ from .comparison import comparison
 from .factors import factor_analysis
 from .gallery import gallery
 from .page import Section
-from .runs import is_run, read_runs
+from .runs import Evaluation, circular_scored, is_run, read_runs
+
+_TRIAL_KEY = ("participant", "reference", "object", "condition")
 
 
-def build_report(inputs: Sequence[Path], samples: int) -> list[Section]:
-    """An input is a run's folder, a PSOB file, an annotator's folder with a study, its `study.json`, or an export."""
+def build_report(
+    inputs: Sequence[Path], samples: int, stored_trials: Callable[[Path], list[effort.Row] | None]
+) -> list[Section]:
+    """An input is a run's folder, a PSOB file, an annotator's folder with a study, its `study.json`, or an export.
+
+    `stored_trials` gives those of an annotator's folder, and None for any other path.
+    """
     runs, trials = [], []
     files: dict[Path, list[effort.Row]] = {}
     for path in dict.fromkeys(path.resolve() for path in inputs):
@@ -31,13 +36,12 @@ def build_report(inputs: Sequence[Path], samples: int) -> list[Section]:
             path.suffix.lower() in (".pth", ".yaml") or path.name.endswith("instances_results.json")
         ):
             raise HaistaError(f"{path}: is only a part of a run; give the run's folder")
-        found = _json_files(path)
-        if (path / DATABASE).is_file():
-            with closing(Store(path, create=False)) as store:
-                trials += (own := store.trials())
-            if not own:
+        if (stored := stored_trials(path)) is not None:
+            if not stored:
                 raise HaistaError(f"{path}: holds no study; for its objects, give what `haista export` writes")
-        elif not found:
+            trials += stored
+            continue
+        if not (found := _json_files(path)):
             raise HaistaError(f"{path}: is no run, PSOB file, export or study; give a run's train.output_dir")
         for file in found:
             if isinstance(content := read_json(file), dict) and "trials" in content:
@@ -48,21 +52,35 @@ def build_report(inputs: Sequence[Path], samples: int) -> list[Section]:
     short = len({path.name for path in files}) == len(files)
     named = {path.name if short else str(path): rows for path, rows in files.items()}
     # A folder and its export hold the same trials.
-    trials = list(
-        {
-            tuple(one.get(key) for key in ("participant", "reference", "object", "condition")): one for one in trials
-        }.values()
-    )
-    evaluations = read_runs(runs)
+    trials = list({tuple(trial[key] for key in _TRIAL_KEY): trial for trial in trials}.values())
+    evaluations, left_out = _scorable(read_runs(runs))
     about_runs = [comparison(evaluations, samples), factor_analysis(evaluations)] if evaluations else []
+    if left_out:
+        about_runs[0].parts[1:1] = [f"Left out: {reason}." for reason in left_out]
     about_effort = [effort.data_sets(named), effort.interaction_time(named), effort.study(trials)]
     return about_runs + about_effort + ([gallery(evaluations)] if evaluations else [])
+
+
+def _scorable(evaluations: list[Evaluation]) -> tuple[list[Evaluation], list[str]]:
+    """Those that scored no model against its own answers, and what is wrong with each of the others."""
+    kept, reasons = [], []
+    for one in evaluations:
+        if count := circular_scored(one):
+            reasons.append(
+                f"{one.run}: was scored on {count} objects of {one.facts['file']} whose masks a model made from their "
+                "own strokes; evaluate it again"
+            )
+        else:
+            kept.append(one)
+    if reasons and not kept:
+        raise HaistaError(reasons[0])
+    return kept, reasons
 
 
 def _json_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    names = () if (path / DATABASE).is_file() else ("annotations", "train", "val", "study")
+    names = ("annotations", "train", "val", "study")
     return [file for name in names if (file := path / f"{name}.json").is_file()]
 
 
@@ -70,7 +88,7 @@ def _checked_trials(path: Path, trials: Any) -> list[effort.Row]:
     try:
         valid = all(
             math.isfinite(one["interaction_time"] + one["iou"])
-            and all(isinstance(one[key], str) for key in ("participant", "reference", "object", "condition", "size"))
+            and all(isinstance(one[key], str) for key in (*_TRIAL_KEY, "size"))
             for one in trials
         )
     except (KeyError, TypeError):

@@ -9,6 +9,8 @@ from typing import Any
 import yaml
 
 from ..errors import HaistaError
+from ..formats import read_psob
+from ..formats.provenance import is_circular
 from .matches import MATCHES, Matches, read_evaluation
 
 HAISTA, REDRAWN, BLANK = "HAISTA", "HAISTA, redrawn by the zoom model", "HAISTA with a blank map"
@@ -37,8 +39,8 @@ class Evaluation:
 
     @property
     def model(self) -> str:
-        details = ", ".join(filter(None, (self.backbone, "copy-paste" * self.copy_paste)))
-        return self.kind + f" ({details})" * bool(details)
+        details = ", ".join(filter(None, (self.backbone, "copy-paste" if self.copy_paste else "")))
+        return f"{self.kind} ({details})" if details else self.kind
 
     @property
     def name(self) -> str:
@@ -57,9 +59,8 @@ class Evaluation:
     @property
     def strokes(self) -> str:
         kinds = " and ".join(f"{source} strokes on {count} objects" for source, count in self.facts["strokes"].items())
-        return kinds.replace("unknown strokes", "strokes of unknown source") + f" ({self.style})" * bool(
-            self.style and kinds
-        )
+        kinds = kinds.replace("unknown strokes", "strokes of unknown source")
+        return f"{kinds} ({self.style})" if self.style and kinds else kinds
 
 
 def is_run(path: Path) -> bool:
@@ -72,7 +73,9 @@ def read_runs(folders: Iterable[Path]) -> list[Evaluation]:
     found = {}
     for path in paths:
         # As much of the path as tells the runs apart.
-        depth = next(n for n in range(1, 99) if sum(other.parts[-n:] == path.parts[-n:] for other in paths) == 1)
+        depth = 1
+        while any(other != path and other.parts[-depth:] == path.parts[-depth:] for other in paths):
+            depth += 1
         inner = [path] if (path / MATCHES).is_file() else [file.parent for file in path.glob(f"inference*/{MATCHES}")]
         if not inner:
             raise HaistaError(
@@ -83,10 +86,22 @@ def read_runs(folders: Iterable[Path]) -> list[Evaluation]:
             one = _read("/".join(path.parts[-depth:]), folder if is_run(folder) else path, folder)
             for example in one.facts["examples"]:
                 # Data that the run made has moved with it.
-                if (inside := example["photo"].partition("generated_data"))[1] and (path / inside[1]).is_dir():
-                    example["photo"] = str(path / inside[1]) + inside[2]
+                _, generated, rest = example["photo"].partition("generated_data")
+                if generated and (path / generated).is_dir():
+                    example["photo"] = str(path / generated) + rest
             found[one.name, one.facts["benchmark"]] = one
     return list(found.values())
+
+
+def circular_scored(evaluation: Evaluation) -> int:
+    """How many objects it scored against masks that a model made from their own strokes.
+
+    Only one that does not say how many it left out can have done so, and only its file tells, if that is still there.
+    """
+    facts = evaluation.facts
+    if "circular" in facts or not (facts["stored_strokes"] and facts["strokes"] and Path(facts["file"]).is_file()):
+        return 0
+    return sum(map(is_circular, read_psob(facts["file"], strict=False).annotations))
 
 
 def _read(run: str, configured: Path, folder: Path) -> Evaluation:
@@ -98,11 +113,15 @@ def _read(run: str, configured: Path, folder: Path) -> Evaluation:
         mapper, evaluator = loaders["test"]["mapper"], loaders["evaluator"]
     except (yaml.YAMLError, KeyError, TypeError):
         raise HaistaError(f"{configured / 'config.yaml'}: is not a run's config; restore it") from None
-    kind = _KINDS.get(name, name) + " with a blank map" * bool(mapper.get("blank"))
-    kind += ", picked by the strokes" * bool(evaluator.get("pick_by_strokes"))
-    kind += ", redrawn by the zoom model" * bool(evaluator.get("redraw"))
+    variants = {
+        " with a blank map": mapper.get("blank"),
+        ", picked by the strokes": evaluator.get("pick_by_strokes"),
+        ", redrawn by the zoom model": evaluator.get("redraw"),
+    }
+    kind = _KINDS.get(name, name) + "".join(words for words, applies in variants.items() if applies)
     stages = model.get("backbone", {}).get("bottom_up", {}).get("stages", {})
-    backbone = f"{'X' if stages.get('num_groups', 1) > 1 else 'R'}{stages['depth']}" if "depth" in stages else ""
+    family = "X" if stages.get("num_groups", 1) > 1 else "R"
+    backbone = f"{family}{stages['depth']}" if "depth" in stages else ""
     copy_paste = bool(backbone and loaders["train"].get("copy_paste"))
     style = "" if facts["stored_strokes"] else re.sub(r"^\{.*", "own style", str(mapper.get("style") or ""))
     return Evaluation(run, kind, backbone, copy_paste, style, facts, tasks)

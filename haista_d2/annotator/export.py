@@ -1,30 +1,26 @@
-"""Writes what was annotated as a folder that stands alone."""
+"""Puts what was annotated together as a data set, and has `formats` write it."""
 
-import hashlib
+import itertools
 import json
-import shutil
-import tempfile
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
-from ..errors import HaistaError
-from ..formats import masks, read_image, write_psob, yolo
-from ..formats.atomic import write_text
-from ..formats.classes import ANY_OBJECT
-from ..formats.images import EXPORT_MARKER, is_plain, write_image
-from ..formats.polygons import mask_polygons
-from ..formats.protocol import Sample
-from ..formats.psob import Entry
+from ..errors import HaistaError, some
+from ..formats import WRITTEN, AnnotationFile, Written, class_key, write_dataset
+from ..formats.table import named_format
 from ..formats.tables import csv_text
-from ..inference.protocols import Segmenter
-from .models import draw_mask
+from ..formats.writing import require_free
+from ..structures.dataset import LVIS_KEYS, Entry, Id
+from .catalogue import PROBLEMS
+from .entries import to_entry
+from .models import Models, finish_mask
+from .pairing import exported_id
 from .photos import Photos
-from .schema import Item
-from .store import Row, class_names
+from .store import Row, Store, class_names, label_of, merged_classes
+from .suggestions import unmatched
 
 _STUDY_COLUMNS = (
     "participant",
@@ -40,163 +36,172 @@ _STUDY_COLUMNS = (
 )
 
 
-@dataclass
-class Exported:
-    images: int = 0
-    objects: int = 0
-    trials: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-    errors: list[str] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        trials = f", study trials: {self.trials}" if self.trials else ""
-        rest = ", ".join(f"{what}: {count}" for what, count in self.left_out.items())
-        return f"Exported images: {self.images}, objects: {self.objects}{trials}. Left out: {rest or 'nothing'}."
-
-
 def export(
     photos: Photos,
-    model: Callable[[], Segmenter],
+    models: Models,
     output: Path,
-    kind: str = "psob",
-    val: float = 0.0,
+    format: str = "psob",
+    val: float | None = None,
     unfinished: bool = False,
-) -> Exported:
+    overwrite: bool = False,
+) -> Written:
     """Writes the images that are done, with their objects, and the study's trials.
 
     Args:
-        model: gives the model for masks that are still pending, such as those drawn without a server.
-        output: a new or empty folder. It appears only when it is complete.
-        kind: psob, coco or yolo.
-        val: the share of the images that goes into a validation split.
+        models: for masks that are still pending, such as those drawn without a server.
+        output, format, val, overwrite: as for `write_dataset`.
         unfinished: also take images in progress.
     """
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise HaistaError(f"{output}: is there already; export to a new folder")
-    report, store = Exported(), photos.store
-    rows = photos.listing()
-    with store.transaction():
-        wanted = ("done", "in progress") if unfinished else ("done",)
-        report.left_out.update(f"images {row['status']}" for row in rows if row["status"] not in wanted)
-        objects = {row["id"]: store.objects(row["id"]) for row in rows if row["status"] in wanted}
-        names, trials = class_names(store.classes()), store.trials()
-    if not objects and not trials:
+    named_format(format, WRITTEN)
+    require_free(output, overwrite, photos.folder)
+    store, report = photos.store, Written()
+    chosen = _chosen(photos, ("done", "in progress") if unfinished else ("done",), report)
+    records = {}
+    for row in tqdm(chosen, "Collecting", unit=" images", delay=2):
+        if (finished := _finished(photos, row, models, report)) is not None:
+            records[row["id"]] = finished
+    trials = store.trials()
+    if not records and not trials:
         remedy = "mark some as done" + ("" if unfinished else ", or also take those in progress (--all)")
-        raise HaistaError(f"{photos.folder}: no image is done; {remedy}")
+        raise HaistaError(next(iter(report.errors + report.notes), f"{photos.folder}: no image is done; {remedy}"))
 
-    # By a hash of the name, so that most images stay on their side as the set grows.
-    chosen = sorted((row for row in rows if row["id"] in objects), key=lambda row: _hash(row["name"]))
-    if val and len(chosen) < 2:
-        raise HaistaError(f"{photos.folder}: a split needs two images or more; finish another, or export without one")
-    held_out = {row["id"] for row in chosen[: min(max(1, round(val * len(chosen))), len(chosen) - 1) if val else 0]}
-    output.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.resolve().parent, prefix=".export") as scratch:
-        writer = _Writer(Path(scratch, "export"), kind, list(names.values()), report)
-        for row in tqdm(sorted(chosen, key=lambda row: row["name"]), "Exporting", unit=" images", delay=2):
-            items = [entry["value"] for entry in objects[row["id"]] if entry["value"]["state"] != "suggested"]
-            labels = [names.get(item["class_id"]) or item["proposed"] or ANY_OBJECT[0]["name"] for item in items]
-            try:
-                finish_masks(items, photos, model)
-                writer.add(photos, row, "val" if row["id"] in held_out else "train", items, labels)
-            except HaistaError as error:
-                report.errors.append(str(error))
-                report.left_out["images that cannot be read"] += 1
-        writer.finish(split=bool(val))
-        if trials:
-            report.trials = len(trials)
-            write_text(writer.folder / "study.json", json.dumps({"version": 1, "trials": trials}))
-            cells = ([trial[key] for key in _STUDY_COLUMNS] for trial in trials)
-            write_text(writer.folder / "study.csv", csv_text([_STUDY_COLUMNS, *cells]))
-        if output.exists():
-            output.rmdir()
-        writer.folder.rename(output)
-    return report
+    images = [store.image(image_id) for image_id in records]
+    wanted = [image["imported"].get("id", image["id"]) for image in images]
+    ids = _unique(wanted, [image["imported"] for image in images])
+    by_id = dict(zip(ids, images, strict=True))
+    dataset = AnnotationFile(photos.folder, _content(store, by_id, records, report))
+    dataset.splits = _earlier_splits(by_id, val)
+    paths = {key: photos.folder / image["name"] for key, image in by_id.items()}
+    written = write_dataset(dataset, paths, output, format, val, files=_study_files(trials), overwrite=overwrite)
+    with store.transaction():
+        for key, side in written.splits.items():
+            store.update_image(by_id[key]["id"], splits=by_id[key]["splits"] | {str(val): side})
+
+    written.left_out = report.left_out + written.left_out
+    written.errors[:0] = report.errors
+    written.notes += report.notes + _notes(chosen, records, trials)
+    return written
 
 
-def finish_masks(items: list[Row], photos: Photos, model: Callable[[], Segmenter]) -> None:
-    """Draws the masks that are still pending, in place."""
-    for item in (item for item in items if item["pending"]):
-        outcome = draw_mask(model(), photos.pixels(item["image_id"]), Item(**item).unfinished_drawing())
-        item.update(outcome.model_dump(exclude={"proposed"}))
-
-
-class _Writer:
-    def __init__(self, folder: Path, kind: str, classes: list[str], report: Exported) -> None:
-        self.folder, self.kind, self.report = folder, kind, report
-        self.classes = {name: number for number, name in enumerate(dict.fromkeys(classes))}
-        self.splits: dict[str, Entry] = {name: {"images": [], "annotations": []} for name in ("train", "val")}
-        self._stems: set[str] = set()
-        write_text(folder / EXPORT_MARKER, "")
-
-    def add(self, photos: Photos, row: Row, split: str, items: list[Row], labels: list[str]) -> None:
-        height, width = size = photos.checked_size(row["id"])
-        name = self._copy(photos.path(row["id"]), row["name"], split)
-        self.splits[split]["images"].append({"id": row["id"], "file_name": name, "height": height, "width": width})
-        self.report.images += 1
-        lines = []
-        for item, label in zip(items, labels, strict=True):
-            number = self.classes.setdefault(label, len(self.classes))
-            area, box = masks.area_and_box(item["segmentation"], size) if item["segmentation"] else (0, [])
-            if not area and not (self.kind == "psob" and item["strokes"]):
-                self.report.left_out["objects without a mask"] += 1
-                continue
-            if self.kind == "yolo" and item["iscrowd"]:
-                self.report.left_out["crowds"] += 1
-                continue
-            self.report.objects += 1
-            if self.kind == "yolo":
-                lines.append({"category_id": number, "segmentation": item["segmentation"]})
-                continue
-            entry = {"id": self.report.objects, "image_id": row["id"], "category_id": number + 1}
-            entry |= {"iscrowd": int(item["iscrowd"])} | ({"area": area, "bbox": box} if area else {})
-            self.splits[split]["annotations"].append(self._fields(item, size, bool(area)) | entry)
-        if self.kind == "yolo":
-            classes = {number: (number, label) for label, number in self.classes.items()}
-            yolo.write_sample(self.folder, Sample(f"images/{split}/{name}", size, lines, classes))
-
-    def finish(self, split: bool) -> None:
-        if self.kind == "yolo":
-            categories = [{"id": number, "name": name} for name, number in self.classes.items()]
-            yolo.write_index(self.folder, {"train": {"categories": categories}})
-            return
-        categories = [{"id": number + 1, "name": name} for name, number in self.classes.items()]
-        files = self.splits if split else {"annotations": self.splits["train"]}
-        for name, content in files.items():
-            write_psob(self.folder / f"{name}.json", content | {"categories": categories})
-
-    def _fields(self, item: Row, size: tuple[int, int], has_mask: bool) -> Entry:
-        if self.kind == "coco" and not item["iscrowd"]:
-            polygons = mask_polygons(masks.decode_patch(item["segmentation"], size))
-            return item["extra"] | {"segmentation": [polygon.ravel().tolist() for polygon in polygons]}
-        fields = {"segmentation": item["segmentation"]} if has_mask else {}
-        if self.kind == "psob":
-            changed = item["edits"] or (item["origin"] and len(item["strokes"]) > item["base_strokes"])
-            fields["mask_source"] = "edited" if changed else item["origin"] or "model"
-            fields["strokes"] = [_present(stroke) for stroke in item["strokes"]]
-            fields |= _present({key: item[key] for key in ("score", "interaction_time", "annotator")})
-        return item["extra"] | fields
-
-    def _copy(self, source: Path, name: str, split: str) -> str:
-        """Copies a photo, or converts one that other programs would read differently. Returns its new name."""
-        plain, path = is_plain(source), PurePosixPath(name.replace("\\", "_"))
-        stem = str(path.with_suffix(""))
-        # YOLO finds labels by the stem, and some disks ignore case.
-        while stem.lower() in self._stems:
-            stem += "_"
-        self._stems.add(stem.lower())
-        name = stem + (path.suffix if plain else ".png")
-        target = self.folder / "images" / (split if self.kind == "yolo" else "") / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if plain:
-            shutil.copyfile(source, target)
+def _chosen(photos: Photos, statuses: Sequence[str], report: Written) -> list[Row]:
+    """The images with one of these statuses whose files are the ones that were annotated."""
+    chosen, missing = [], []
+    for row in photos.listing():
+        if row["file"] == "missing":
+            missing += [row["name"]] if row["status"] in statuses else []
+        elif row["status"] not in statuses:
+            report.left_out[f"images {row['status']}"] += 1
+        elif row["file"] == "changed":
+            report.left_out["images that have changed"] += 1
+            report.errors.append(f"{row['name']}: {PROBLEMS['changed']}")
         else:
-            write_image(target, read_image(source), durable=False)
-        return name
+            chosen.append(row)
+    if missing:
+        report.notes.append(f"Annotated photos that are not in the folder: {some(missing)}.")
+    return chosen
 
 
-def _present(entry: Entry) -> Entry:
-    return {key: value for key, value in entry.items() if value is not None}
+def _finished(photos: Photos, row: Row, models: Models, report: Written) -> list[Row] | None:
+    """The records of an image's objects, with all their masks. None if its photo cannot be read."""
+    records = [record for record in photos.store.object_records(row["id"]) if not record["deleted"]]
+    for record in records:
+        if record["value"]["pending"] == "strokes":
+            models(record["model"])  # Without its model there is no export, rather than one that lacks images.
+    try:
+        photos.present(row["id"])
+        return [record | {"value": finish_mask(record, photos, models)} for record in records]
+    except HaistaError as error:
+        report.errors.append(str(error))
+        report.left_out["images that cannot be read"] += 1
+        return None
 
 
-def _hash(name: str) -> bytes:
-    return hashlib.sha256(name.encode()).digest()
+def _content(store: Store, images: dict[Id, Row], records: dict[int, list[Row]], report: Written) -> Entry:
+    """COCO's content for these images, which are given by their ids in the export."""
+    classes = store.classes()
+    names = class_names(classes)
+    objects = [(key, record) for key, image in images.items() for record in records[image["id"]] if _counts(record)]
+    categories = _categories(classes, (label_of(record["value"], names) for _, record in objects))
+    ids = _unique([exported_id(record) for _, record in objects], [one["value"].get("imported") for _, one in objects])
+
+    annotations, shown = [], set()
+    for object_id, (key, record) in zip(ids, objects, strict=True):
+        entry = to_entry(record["value"], (images[key]["height"], images[key]["width"]))
+        if entry is None:
+            report.left_out["objects without a mask"] += 1
+            continue
+        category_id = categories[class_key(label_of(record["value"], names))]["id"]
+        annotations.append(entry | {"id": object_id, "image_id": key, "category_id": category_id})
+        shown.add((key, category_id))
+
+    entries = []
+    for key, image in images.items():
+        entry = image["imported"] | {"id": key, "file_name": image["name"]}
+        entry |= {"height": image["height"], "width": image["width"]}
+        for name in entry.keys() & LVIS_KEYS:
+            listed = (categories[class_key(names[class_id])]["id"] for class_id in entry[name] if class_id in names)
+            # A class that someone has drawn since is no longer absent.
+            entry[name] = [one for one in dict.fromkeys(listed) if name != LVIS_KEYS[0] or (key, one) not in shown]
+        entries.append(entry)
+    lists = {"images": entries, "annotations": annotations, "categories": list(categories.values())}
+    return store.imported_keys() | lists
+
+
+def _categories(classes: list[Row], labels: Iterable[str]) -> dict[str, Entry]:
+    """A category for each class and for each other label, by its `class_key`."""
+    categories: dict[str, Entry] = {}
+    values = {row["id"]: row["value"] for row in classes}
+    for key in merged_classes(classes).values():
+        value = values[key]
+        came_as = value.get("category") or {}
+        # Its own spelling stays, unless it was renamed.
+        renamed = class_key(came_as.get("name", ""))[:200] != class_key(value["name"])
+        categories.setdefault(class_key(value["name"]), came_as | ({"name": value["name"]} if renamed else {}))
+    for label in labels:
+        categories.setdefault(class_key(label), {"name": label})
+    wanted = [category.get("id") for category in categories.values()]
+    ids = _unique(wanted, [key is not None for key in wanted])
+    return {name: categories[name] | {"id": key} for key, name in zip(ids, categories, strict=True)}
+
+
+def _unique(wanted: Sequence[Id | None], imported: Sequence[object]) -> list[Id]:
+    """The wanted ids, with new numbers in place of those that are None or taken. Imported ones choose first."""
+    fresh = itertools.count(1 + max((key for key in wanted if isinstance(key, int)), default=0))
+    owners: dict[Id | None, int] = {}
+    for position in sorted(range(len(wanted)), key=lambda position: not imported[position]):
+        owners.setdefault(wanted[position], position)
+    return [key if key is not None and owners[key] == position else next(fresh) for position, key in enumerate(wanted)]
+
+
+def _earlier_splits(images: dict[Id, Row], val: float | None) -> dict[Id, str]:
+    """The side that each image had in the last export with this share, or else in the file that it came from."""
+    if not val:
+        return {}
+    sides = {key: image["splits"].get(str(val)) or image["splits"].get("imported") for key, image in images.items()}
+    if None not in sides.values() and not {"train", "val"} <= set(sides.values()):
+        return {}  # One side would be empty.
+    return {key: side for key, side in sides.items() if side}
+
+
+def _counts(record: Row) -> bool:
+    return record["value"]["state"] != "suggested"
+
+
+def _notes(chosen: list[Row], records: dict[int, list[Row]], trials: list[Row]) -> list[str]:
+    counts = Counter({"Study trials": len(trials)})
+    for row in chosen:
+        values = [record["value"] for record in records.get(row["id"], [])]
+        suggested = [value for value in values if value["state"] == "suggested"]
+        if unmatched(suggested, [value for value in values if value["state"] != "suggested"]):
+            counts["Images with open suggestions, which are no objects"] += 1
+    return [f"{what}: {count}." for what, count in counts.items() if count]
+
+
+def _study_files(trials: list[Row]) -> dict[str, str]:
+    if not trials:
+        return {}
+    cells = ([trial[key] for key in _STUDY_COLUMNS] for trial in trials)
+    return {
+        "study.json": json.dumps({"version": 1, "trials": trials}),
+        "study.csv": csv_text([_STUDY_COLUMNS, *cells]),
+    }

@@ -1,122 +1,200 @@
-"""Brings COCO, LVIS, PSOB and LabelMe files into the annotator."""
+"""Brings a data set of any format into the annotator."""
 
-import hashlib
-import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from pydantic import ValidationError
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, masks, read_dataset
-from ..formats.psob import Entry, Id
-from ..structures.dataset import image_name
-from .matching import PhotoFinder
+from ..formats import AnnotationFile, class_key, read_dataset
+from ..formats.matching import ORIGINAL_NAME
+from ..structures.dataset import LVIS_KEYS, Entry, Id
+from .database import new_key
+from .entries import first_problem, to_item
+from .locating import Locator
+from .pairing import Incoming, overlaps, pair_objects
 from .photos import Photos
-from .schema import Change, Class, Item, Write
-from .store import class_names, new_key
+from .schema import Change, Class, Imported, Write
+from .store import Row, Store, class_names, label_of
 
-# What an export works out anew, or takes from a field of the object.
-_KNOWN = {"id", "image_id", "category_id", "segmentation", "bbox", "area", "iscrowd", "mask_source"}
-_KEPT = ("strokes", "score", "interaction_time", "annotator")
+_BATCH = 200  # objects and photos in a transaction. A save waits for one at most.
+_AS_EXPORTED = 0.98  # IoU that a mask keeps as a polygon
+_OF_THE_PHOTO = ("file_name", "height", "width", ORIGINAL_NAME)
+_LISTS = ("images", "annotations", "categories")
 
 
 @dataclass
-class Imported:
+class Summary:
     objects: int = 0
-    known: int = 0  # objects that an earlier import brought
+    known: int = 0  # objects that were there already
+    corrected: int = 0  # objects that took the file's new shape or class
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        again = f", {self.known} were here already" if self.known else ""
-        return f"Imported {self.objects} objects{again}" + (
-            f"; left out: {len(self.problems)}" if self.problems else ""
-        )
+        parts = [f"Imported {self.objects} objects"]
+        if self.corrected:
+            parts.append(f", corrected {self.corrected}")
+        if self.known:
+            parts.append(f", {self.known} were here already")
+        if self.problems:
+            parts.append(f"; left out: {len(self.problems)}")
+        return "".join(parts)
 
 
-def parse_any(path: Path, content: Any) -> AnnotationFile:
-    return read_dataset(path, content=json.dumps(content).encode())
+def read_for(photos: Photos, path: Path) -> AnnotationFile:
+    """The data set with its own photos if it has any, and else with the project's."""
+    if path.resolve() == photos.folder:
+        return read_dataset(path)
+    try:
+        if (dataset := read_dataset(path)).images:
+            return dataset
+    except HaistaError:
+        pass  # Labels alone do not say what size their photos have. Any other error comes again.
+    return read_dataset(path, photos.folder)
 
 
 class Importer:
     def __init__(self, photos: Photos) -> None:
-        self.store, self.report = photos.store, Imported()
-        self._finder = PhotoFinder(photos)
+        self.photos, self.store, self.report = photos, photos.store, Summary()
 
     def add_path(self, path: Path) -> None:
-        """Adds a file, or all the LabelMe files in a folder and below it."""
-        self.add(read_dataset(path))
+        self.add(read_for(self.photos, path))
 
-    def add(self, file: AnnotationFile) -> None:
-        """Adds the file's objects to images that are not finished. What an earlier import brought stays as it is."""
-        self.report.problems += [f"{file.path.name}: {error}" for error in file.errors]
-        with self.store.transaction():
-            change, match = Change(id=new_key()), self._finder.matcher(file)
-            classes = {name: key for key, name in reversed(class_names(self.store.classes()).items())}
-            for key, entries in tqdm(file.by_image().items(), "Importing", unit=" images", delay=2):
-                try:
-                    if entries:
-                        self._add_image(file, key, match(key), entries, change, classes)
-                except HaistaError as error:
-                    self.report.problems.append(f"{file.path.name}: {error}")
-            self.store.apply(change)
-
-    def _add_image(
-        self,
-        file: AnnotationFile,
-        key: Id,
-        image_id: int,
-        entries: list[Entry],
-        change: Change,
-        classes: dict[str, str],
-    ) -> None:
-        known = {row["id"] for row in self.store.objects(image_id, deleted=True)}
-        finished = self.store.mark(image_id)["value"]
-        for entry in entries:
+    def add(self, dataset: AnnotationFile, added: Mapping[Id, str] | None = None) -> None:
+        """Adds what is new, a few photos at a time. `added` is as for `Locator`."""
+        self.report.problems += [f"{dataset.path.name}: {error}" for error in dataset.errors]
+        locator, merger = Locator(self.photos, dataset, added), _Merger(self.store, dataset, self.report)
+        batch: list[tuple[Id, Row, list[Incoming]]] = []
+        load = 0
+        for key, entries in tqdm(dataset.by_image().items(), "Importing", unit=" images", delay=2):
             try:
-                item = to_item(entry, image_id, file.size(key))
-                name = Class(name=str(file.categories[entry["category_id"]]["name"])).name
-            except (HaistaError, ValidationError) as error:
-                self.report.problems.append(f"{file.path.name}: annotation {entry['id']}: {first_problem(error)}")
+                image = locator.image(key)
+            except HaistaError as error:
+                self.report.problems.append(f"{dataset.path.name}: {error}")
                 continue
-            shape = item.segmentation.counts if item.segmentation else entry["strokes"]
-            object_id = hashlib.sha256(json.dumps([image_id, name, shape]).encode()).hexdigest()[:32]
-            if object_id in known:
-                self.report.known += 1
+            batch.append((key, image, self._incoming(dataset, entries, image)))
+            load += 1 + len(entries)
+            if load >= _BATCH:
+                merger.write(batch)
+                batch, load = [], 0
+        merger.write(batch)
+
+    def _incoming(self, dataset: AnnotationFile, entries: list[Entry], image: Row) -> list[Incoming]:
+        incoming = []
+        for entry in entries:
+            name = str(dataset.categories[entry["category_id"]]["name"])
+            try:
+                item = to_item(entry, image["id"], (image["height"], image["width"]))
+                item.model_dump_json()  # What cannot be stored must not cost the others of its transaction.
+            except ValueError as error:
+                self.report.problems.append(f"{dataset.path.name}: annotation {entry['id']}: {first_problem(error)}")
+            else:
+                incoming.append(Incoming(item, entry["id"], name, entry["category_id"]))
+        return incoming
+
+
+class _Merger:
+    """Writes one data set. Its classes and its other keys come in with its first photo that is in the folder."""
+
+    def __init__(self, store: Store, dataset: AnnotationFile, report: Summary) -> None:
+        self.store, self.dataset, self.report = store, dataset, report
+        self.classes: dict[Id, str] = {}  # each category's class
+        self.names: dict[str, str] = {}
+
+    def write(self, batch: list[tuple[Id, Row, list[Incoming]]]) -> None:
+        if not batch:
+            return
+        with self.store.transaction():
+            if not self.classes:
+                self._add_classes()
+                others = {key: value for key, value in self.dataset.content.items() if key not in _LISTS}
+                self.store.set_imported_keys(_merged(self.store.imported_keys(), others))
+            for key, image, incoming in batch:
+                self._add_image(key, image["id"])
+                self._add_objects(image, incoming)
+
+    def _add_classes(self) -> None:
+        rows = {row["id"]: row for row in self.store.classes()}
+        # A class is known by its name and, since it may have been renamed, by the one that it came with.
+        came_as = {key: row["value"].get("category") or {} for key, row in rows.items()}
+        known = {class_key(category["name"]): key for key, category in came_as.items() if category}
+        known |= {class_key(row["value"]["name"]): key for key, row in reversed(rows.items())}
+        change = Change(id=new_key())
+        for category_id, category in self.dataset.categories.items():
+            name = class_key(category["name"])
+            if name not in known:
+                known[name] = new_key()
+                shown = str(category["name"]).encode(errors="replace").decode().strip()[:200] or "?"
+                change.classes.append(Write(id=known[name], value=Class(name=shown, category=category)))
+            elif known[name] in rows:
+                row = rows.pop(known[name])
+                value = Class(**row["value"] | {"category": category | came_as[row["id"]]})
+                if value.category != came_as[row["id"]]:
+                    change.classes.append(Write(id=row["id"], base=row["version"], value=value))
+            self.classes[category_id] = known[name]
+        self.store.apply(change)
+        self.names = class_names(self.store.classes())
+
+    def _add_image(self, key: Id, image_id: int) -> None:
+        entry = {name: value for name, value in self.dataset.images[key].items() if name not in _OF_THE_PHOTO}
+        for name in entry.keys() & LVIS_KEYS:
+            entry[name] = [self.classes[category] for category in entry[name] if category in self.classes]
+        row = self.store.image(image_id)
+        splits = row["splits"]
+        # A photo that has been exported on one side stays there.
+        if key in self.dataset.splits and not splits:
+            splits = {"imported": self.dataset.splits[key]}
+        self.store.update_image(image_id, imported=entry | row["imported"], splits=splits)
+
+    def _add_objects(self, image: Row, incoming: list[Incoming]) -> None:
+        file, change = self.dataset.path.name, Change(id=new_key())
+        records = [one for one in self.store.object_records(image["id"]) if one["value"]["state"] != "suggested"]
+        for one in incoming:
+            one.item.class_id = self.classes[one.category_id]
+            one.item.imported = Imported(file=file, id=one.id, fingerprint=one.fingerprint, version=change.id)
+        pairs = pair_objects(incoming, records, self.names, file)
+        new = [one for position, one in enumerate(incoming) if position not in pairs]
+        corrected = [(incoming[position], records[old]) for position, old in pairs.items()]
+        corrected = [(one, record) for one, record in corrected if self._corrects(one, record)]
+        self.report.known += len(pairs) - len(corrected)
+        if (new or corrected) and (mark := self.store.mark(image["id"])["value"]):
+            self.report.problems.append(f"{file}: {image['name']}: is marked {mark['status']}; reopen it first")
+            return
+        change.objects += [Write(id=new_key(), value=one.item) for one in new]
+        for one, record in corrected:
+            if record["version"] != record["value"]["imported"]["version"]:
+                self.report.problems.append(f"{file}: annotation {one.id}: was changed here too, and stays as it is")
                 continue
-            if finished:
-                raise HaistaError(f"{image_name(file.images[key])}: is marked {finished['status']}; reopen it first")
-            if name not in classes:
-                classes[name] = new_key()
-                change.classes.append(Write(id=classes[name], value=Class(name=name)))
-            item.class_id = classes[name]
-            change.objects.append(Write(id=object_id, value=item))
-            known.add(object_id)
-            self.report.objects += 1
+            one.item.extra = record["value"]["extra"] | one.item.extra
+            change.objects.append(Write(id=record["id"], base=record["version"], value=one.item))
+            self.report.corrected += 1
+        if change.objects:
+            self.store.apply(change)
+        self.report.objects += len(new)
+
+    def _corrects(self, one: Incoming, record: Row) -> bool:
+        """Whether the file has a new shape or class for an imported object, and not just a coarser copy of it."""
+        value, item = record["value"], one.item
+        origin = value.get("imported")
+        if record["deleted"] or not origin or origin["fingerprint"] == one.fingerprint:
+            return False
+        if value["segmentation"] and not item.segmentation:
+            return False
+        if label_of(value, self.names) != self.names[self.classes[one.category_id]]:
+            return True
+        if bool(item.segmentation) != bool(value["segmentation"]):
+            return True
+        overlap = overlaps([item.model_dump(include={"segmentation", "box"})], [value])[0, 0]
+        return bool(overlap < (1 if origin["file"] == self.dataset.path.name else _AS_EXPORTED))
 
 
-def to_item(entry: Entry, image_id: int, size: tuple[int, int]) -> Item:
-    """An annotation as an object of the annotator, without its class."""
-    fields = {key: entry[key] for key in _KEPT if entry.get(key) is not None}
-    fields["extra"] = {key: value for key, value in entry.items() if key not in _KNOWN and key not in _KEPT}
-    if not isinstance(fields.get("annotator", ""), str) or fields.get("annotator") == "":
-        fields["extra"]["annotator"] = fields.pop("annotator")
-    if shape := masks.usable(entry.get("segmentation")):
-        origin = entry.get("mask_source") if entry.get("mask_source") in ("model", "edited") else "imported"
-        rle = masks.encode_patch(masks.decode_patch(shape, size), size)
-        fields |= {"segmentation": rle, "origin": origin, "base_strokes": len(fields.get("strokes", []))}
-    elif fields.get("strokes"):
-        fields["pending"] = "strokes"
-    else:
-        raise HaistaError("has neither a mask nor strokes; a box alone is not imported")
-    return Item(image_id=image_id, iscrowd=bool(entry["iscrowd"]), **fields)
-
-
-def first_problem(error: Exception) -> str:
-    """One line for an error of ours, of pydantic's or of FastAPI's."""
-    if not hasattr(error, "errors"):
-        return str(error)
-    problem = error.errors()[0]
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+def _merged(first: Entry, second: Entry) -> Entry:
+    """The keys of two files. Lists such as `licenses` are joined, and otherwise the first file's values hold."""
+    merged = second | first
+    for key in first.keys() & second.keys():
+        if isinstance(first[key], list) and isinstance(second[key], list):
+            merged[key] = first[key] + [item for item in second[key] if item not in first[key]]
+        elif isinstance(first[key], dict) and isinstance(second[key], dict):
+            merged[key] = second[key] | first[key]
+    return merged

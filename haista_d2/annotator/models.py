@@ -1,6 +1,6 @@
 """What the annotator asks of a model, and how a drawing becomes a mask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,13 +8,17 @@ import numpy as np
 
 from ..formats import masks
 from ..formats.classes import ANY_OBJECT
-from ..inference.inputs import checked_sketch
 from ..inference.protocols import Segmenter
-from ..strokes import attention_map
+from ..strokes.attention import stroke_pixels
 from ..strokes.regions import depth
 from ..structures import Patch, Sketch, box_corners
-from .schema import Drawing, Edit, Outcome, Rle
+from .photos import Photos
+from .schema import Drawing, Edit, Item, Outcome, Rle
+from .store import Row
 
+type Models = Callable[[str | None], Segmenter]  # opens the model that was recorded with an object, if one was
+
+_PIECE = 64  # segments of a sweep that are rasterised at once, which takes memory for each pixel of their length
 # PyTorch keeps its kernels and its workers for each thread that calls it, so all calls come from one.
 _THREAD = ThreadPoolExecutor(1, "model")
 
@@ -27,27 +31,34 @@ def warm_up(model: Segmenter) -> None:
     """Starts the work that a model does once for each size of object, so that no stroke waits for it."""
     for side in (100, 170, 186, 240):
         image = np.pad(np.full((side, side, 3), 255, np.uint8), ((50, 50), (50, 50), (0, 0)))
-        _THREAD.submit(model.segment, image, [Sketch(list(50 + box_corners((0, 0, side, side))[:, None]))])
+        corners = box_corners((50, 50, 50 + side, 50 + side))
+        _THREAD.submit(model.segment, image, [Sketch([corner[None] for corner in corners])])
 
 
 def draw_mask(model: Segmenter, image: np.ndarray, drawing: Drawing) -> Outcome:
     size = image.shape[:2]
-    mask = masks.decode_patch(drawing.base.model_dump(), size) if drawing.base else Patch.empty()
-    score = proposed = None
-    if drawing.strokes:
-        strokes = [np.reshape(stroke.points, (-1, 2)) for stroke in drawing.strokes]
-        sketch, mask = checked_sketch(strokes, size), mask.trimmed()
+    mask, score, proposed = _base(drawing, size), None, None
+    if sketch := drawing.sketch(size):
+        mask = mask.trimmed()
         if mask.pixels.size:
             result = call_model(model.correct, image, sketch, mask)
         else:
             (result,) = call_model(model.segment, image, [sketch])
         mask, score, proposed = result.patch, result.score, proposed_class(result.category)
-    sweeps = [_swept(edit, size) for edit in drawing.edits]
-    if sweeps:
-        mask = mask.widened(sweeps)
-    for edit, swept in zip(drawing.edits, sweeps, strict=True):
-        mask.window(swept.box)[swept.pixels] = not edit.erase
-    return Outcome(segmentation=Rle(**masks.encode_patch(mask, size)), score=score, proposed=proposed)
+    return Outcome(segmentation=_brushed(mask, drawing.edits, size), score=score, proposed=proposed)
+
+
+def finish_mask(record: Row, photos: Photos, models: Models) -> Row:
+    """The value of a stored object, with its mask drawn if that is still pending."""
+    value = record["value"]
+    if not value["pending"]:
+        return value
+    drawing, size = Item(**value).unfinished_drawing(), photos.size(value["image_id"])
+    if drawing.sketch(size):
+        outcome = draw_mask(models(record["model"]), photos.pixels(value["image_id"]), drawing)
+    else:
+        outcome = Outcome(segmentation=_brushed(_base(drawing, size), drawing.edits, size))
+    return value | outcome.model_dump(exclude={"proposed"}) | {"pending": None}
 
 
 def proposed_class(name: str | None) -> str | None:
@@ -55,12 +66,34 @@ def proposed_class(name: str | None) -> str | None:
     return None if name == ANY_OBJECT[0]["name"] else name
 
 
-def _swept(edit: Edit, size: tuple[int, int]) -> Patch:
-    """The pixels under a brush's path, and those within its radius of them."""
+def _base(drawing: Drawing, size: tuple[int, int]) -> Patch:
+    return masks.decode_patch(drawing.base.model_dump(), size) if drawing.base else Patch.empty()
+
+
+def _brushed(mask: Patch, edits: Sequence[Edit], size: tuple[int, int]) -> Rle:
+    """Only one sweep's pixels exist at a time."""
+    boxes = [_reach(edit, size) for edit in edits]
+    if boxes:
+        corners = np.reshape(boxes + ([mask.box] if mask.pixels.size else []), (-1, 2))
+        whole = [*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()]
+        mask = Patch(mask.within(whole), *whole[:2])
+    for edit, box in zip(edits, boxes, strict=True):
+        if (window := mask.window(box)).size:
+            window[_swept(edit, box)] = not edit.erase
+    return Rle(**masks.encode_patch(mask, size))
+
+
+def _reach(edit: Edit, size: tuple[int, int]) -> tuple[int, ...]:
+    """The box (x0, y0, x1, y1) of the pixels that a sweep can touch in an image of (H, W)."""
     points = np.reshape(edit.points, (-1, 2))
-    reach = [points.min(axis=0) - edit.radius - 1, points.max(axis=0) + edit.radius + 2]
-    (x0, y0), (x1, y1) = np.clip(reach, 0, size[::-1]).astype(int).tolist()
-    if x1 <= x0 or y1 <= y0:
-        return Patch.empty()
-    path = attention_map([points - (x0, y0)], (y1 - y0, x1 - x0), 1, "zeros") > 0
-    return Patch(depth(~path, border=False) <= edit.radius, x0, y0)
+    corners = [points.min(axis=0) - edit.radius - 1, points.max(axis=0) + edit.radius + 2]
+    return tuple(np.clip(corners, 0, size[::-1]).astype(int).ravel().tolist())
+
+
+def _swept(edit: Edit, box: Sequence[int]) -> np.ndarray:
+    """Within the box, the pixels under a brush's path and those within its radius of them."""
+    points = np.reshape(edit.points, (-1, 2)) - box[:2]
+    off_path = np.ones((box[3] - box[1], box[2] - box[0]), bool)
+    for start in range(0, max(1, len(points) - 1), _PIECE):
+        off_path[stroke_pixels([points[start : start + _PIECE + 1]], off_path.shape, 1)] = False
+    return depth(off_path, border=False) <= edit.radius

@@ -1,10 +1,11 @@
 """The folder's photos. The page and the model get the same pixels, because both get them from here."""
 
 import io
-import itertools
+import math
 import shutil
-import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,13 +16,13 @@ from PIL import Image
 
 from ..errors import HaistaError
 from ..formats import read_image
-from ..formats.atomic import atomic_write
-from ..formats.images import is_image_name, list_images, read_header, require_size
 from ..inference.inputs import checked_image
-from .store import NotFoundError, Row, Store
+from .catalogue import PROBLEMS, Catalogue, same_size
+from .store import GoneError, NotFoundError, Row, Store
 
 TILE = 1024  # pixels
 _THUMBNAIL = 96
+_LISTED = ("id", "name", "height", "width", "objects", "status", "file")
 # In the public domain or under CC0, as scikit-image documents.
 _SAMPLES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "coins.png")
 
@@ -29,118 +30,108 @@ _SAMPLES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "coins.p
 class Photos:
     def __init__(self, folder: Path, store: Store) -> None:
         self.folder, self.store = folder.resolve(), store
+        self.catalogue = Catalogue(self.folder, store)
         self._broken: dict[int, str] = {}
         self._decoded = lru_cache(2)(self._decode)
-        self._decoding, self._adding = threading.Lock(), threading.Lock()
+        self._decoding = threading.Lock()
 
     def listing(self) -> list[Row]:
-        """Looks through the folder. Images that are gone stay listed, as broken, if any work was done on them."""
-        # A name that is not valid in the system's encoding can be neither stored nor sent.
-        names = [name for name in list_images(self.folder) if name.encode(errors="replace").decode() == name]
-        self.store.add_images(names)
-        present = set(names)
-        rows = [row for row in self.store.images() if row["name"] in present or row["status"] != "untouched"]
-        for row in rows:
-            row["error"] = self._broken.get(row["id"]) if row["name"] in present else "the file is not in the folder"
-        return sorted(rows, key=lambda row: row["name"])
+        """Looks through the folder. An image that is missing stays listed if any work was done on it."""
+        rows = [row for row in self.catalogue.scan() if row["file"] != "dropped"]
+        rows = [row for row in rows if row["file"] != "missing" or row["status"] != "untouched"]
+        return sorted(map(self.listed, rows), key=lambda row: row["name"])
 
-    def path(self, image_id: int) -> Path:
-        name = self.store.image(image_id)["name"]
-        path = (self.folder / name).resolve()
-        if not path.is_relative_to(self.folder):
-            raise HaistaError(f"{name}: is a link to a file outside the folder; copy the file in")
-        if not path.is_file():
-            raise HaistaError(f"{name}: is not in the folder; put it back")
-        return path
+    def listed(self, row: Row) -> Row:
+        """What the list says of an image."""
+        missing = f"{row['name']}: {PROBLEMS['missing']}" if row["file"] == "missing" else None
+        error = missing or self._broken.get(row["id"])
+        return {key: row[key] for key in _LISTED} | {"imported": bool(row["imported"]), "error": error}
+
+    def present(self, image_id: int) -> Row:
+        """The columns of an image whose file is the one that its work was done on. Refuses any other."""
+        row = self.catalogue.current(image_id)
+        if row["file"] != "present":
+            raise _refusal(row)
+        return row
 
     def size(self, image_id: int) -> tuple[int, int]:
-        """The (H, W) that the image's objects refer to."""
+        """The (H, W) that the image's objects refer to, wherever its file is by now."""
         row = self.store.image(image_id)
-        if row["height"] is None:
-            return self.checked_size(image_id)
+        if not row["height"] or (not row["digest"] and row["file"] == "present"):
+            row = self.present(image_id)
         return row["height"], row["width"]
 
-    def checked_size(self, image_id: int) -> tuple[int, int]:
-        """The file's own (H, W). Refuses a file that was resized or turned after it was annotated."""
-        row, path = self.store.image(image_id), self.path(image_id)
-        size = read_header(path)[0]
-        if size != (row["height"], row["width"]):
-            if row["height"] and self.store.objects(image_id):
-                require_size(row["name"], size, (row["height"], row["width"]))
-            self.store.set_size(image_id, size)
-        return size
+    def describe(self, image_id: int) -> Row:
+        """What a page needs to show the image's file. If that has changed, also whether the old work could fit."""
+        with self._noting(image_id):
+            row = self.catalogue.current(image_id)
+            changed = row["file"] == "changed"
+            shown = self.catalogue.identity(row["name"]) if changed else self.present(image_id)
+        self.pixels(image_id, shown["digest"])
+        copies = [other for other in self.store.images(digest=shown["digest"]) if other["id"] != image_id]
+        worked_on = [other["name"] for other in copies if other["file"] == "present" and other["status"] != "untouched"]
+        return {key: shown[key] for key in ("height", "width", "digest")} | {
+            "id": image_id,
+            "name": row["name"],
+            "changed": {"fits": same_size(row, shown)} if changed else None,
+            "copy_of": next(iter(worked_on), None),
+        }
 
-    def pixels(self, image_id: int) -> np.ndarray:
-        """H×W×3 uint8 RGB. An image that cannot be read is marked as broken until it can."""
-        try:
-            with self._decoding:
-                pixels = self._decoded(image_id, self.stamp(image_id))
-        except HaistaError as error:
-            self._broken[image_id] = str(error)
-            raise
-        self._broken.pop(image_id, None)
-        return pixels
+    def pixels(self, image_id: int, digest: str | None = None) -> np.ndarray:
+        """H×W×3 uint8 RGB, of the content that the image's work belongs to, or else of the one with this digest."""
+        row = self.catalogue.current(image_id) if digest else self.present(image_id)
+        if digest and self.catalogue.digest(row["name"], row) != digest:
+            raise HaistaError(f"{row['name']}: has changed since it was opened; open it again")
+        with self._noting(image_id), self._decoding:
+            return self._decoded(row["name"], digest or row["digest"])
 
-    def stamp(self, image_id: int) -> str:
-        """Changes when the file does."""
-        stat = self.path(image_id).stat()
-        return f"{stat.st_mtime_ns:x}-{stat.st_size:x}"
-
-    def tile(self, image_id: int, level: int, column: int, row: int) -> bytes:
+    def tile(self, image_id: int, level: int, column: int, row: int, digest: str | None = None) -> bytes:
         """A square of TILE × 2^level pixels of the image, shrunk to TILE, as a PNG, which loses nothing."""
         side = TILE << level
-        part = self.pixels(image_id)[row * side : (row + 1) * side, column * side : (column + 1) * side]
+        top, left = row * side, column * side
+        part = self.pixels(image_id, digest)[top : top + side, left : left + side]
         if not part.size:
             raise NotFoundError(f"image {image_id} has no tile {column}, {row} at level {level}")
-        part = cv2.resize(part, [-(-length >> level) for length in part.shape[1::-1]], interpolation=cv2.INTER_AREA)
+        shrunk = [math.ceil(length / 2**level) for length in (part.shape[1], part.shape[0])]
+        part = cv2.resize(part, shrunk, interpolation=cv2.INTER_AREA)
         return cv2.imencode(".png", cv2.cvtColor(part, cv2.COLOR_RGB2BGR))[1].tobytes()
 
+    def path(self, image_id: int) -> Path:
+        """The file that has the image's name, whatever it holds."""
+        row = self.store.image(image_id)
+        if row["file"] not in ("present", "changed"):
+            raise _refusal(row)
+        return self.catalogue.path(row["name"])
+
     def thumbnail(self, image_id: int) -> bytes:
-        try:
-            image = Image.fromarray(read_image(self.path(image_id), preview=_THUMBNAIL))
-        except HaistaError as error:
-            self._broken[image_id] = str(error)
-            raise
+        path = self.path(image_id)
+        with self._noting(image_id, clears=False):
+            image = Image.fromarray(read_image(path, preview=_THUMBNAIL))
         image.thumbnail((_THUMBNAIL, _THUMBNAIL))
         image.save(buffer := io.BytesIO(), "JPEG", quality=85)
         return buffer.getvalue()
 
-    def add(self, name: str, content: bytes) -> str:
-        """Saves an upload under a name that is free, unless that very file is there already. Returns the name."""
-        given = self.place(name)
-        if not is_image_name(given.name):
-            raise HaistaError(f"{name}: is not the name of a photo; add JPEG, PNG, TIFF, WebP or HEIC files")
-        with tempfile.TemporaryDirectory() as scratch:
-            (trial := Path(scratch, f"upload{given.suffix}")).write_bytes(content)
-            try:
-                checked_image(read_image(trial))
-            except HaistaError as error:
-                raise HaistaError(str(error).replace(str(trial), given.name)) from None
-        stem = given.stem.encode()[:200].decode(errors="ignore")
-        with self._adding:
-            taken = {self.folder / row["name"] for row in self.store.images() if row["status"] != "untouched"}
-            for number in itertools.count(1):
-                path = given.with_name(f"{stem}{given.suffix}" if number == 1 else f"{stem} ({number}){given.suffix}")
-                if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
-                    break
-                if not path.exists() and not path.is_symlink() and path not in taken:
-                    with atomic_write(path) as file:
-                        file.write(content)
-                    break
-        return path.relative_to(self.folder).as_posix()
+    @contextmanager
+    def _noting(self, image_id: int, clears: bool = True) -> Iterator[None]:
+        """An image that cannot be read is listed as broken until it can."""
+        try:
+            yield
+        except NotFoundError:
+            raise
+        except HaistaError as error:
+            if self.store.image(image_id)["file"] in ("present", "changed"):
+                self._broken[image_id] = str(error)
+            raise
+        if clears:
+            self._broken.pop(image_id, None)
 
-    def place(self, name: str) -> Path:
-        """Where in the folder a file of that relative path belongs. Hidden parts of it, such as "..", are dropped."""
-        parts = [part for part in name.replace("\\", "/").split("/") if part and not part.startswith(".")]
-        path = self.folder.joinpath(*parts)
-        if not parts or not name.isprintable() or set(name) & set('<>:"|?*'):
-            raise HaistaError(f"{name}: is not a file name that every system takes; rename the file")
-        if not path.parent.resolve().is_relative_to(self.folder):
-            raise HaistaError(f"{name}: a link leads out of the folder there; rename the file's folder")
-        return path
+    def _decode(self, name: str, digest: str) -> np.ndarray:
+        return checked_image(read_image(self.catalogue.path(name)))
 
-    def _decode(self, image_id: int, stamp: str) -> np.ndarray:
-        return checked_image(read_image(self.path(image_id), self.checked_size(image_id)))
+
+def _refusal(row: Row) -> HaistaError:
+    kind = HaistaError if row["file"] == "changed" else GoneError
+    return kind(f"{row['name']}: {PROBLEMS[row['file']]}")
 
 
 def sample_folder(folder: Path) -> Path:

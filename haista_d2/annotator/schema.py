@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
 
 from ..formats import masks
-from ..inference.inputs import MAX_POINTS
+from ..inference.inputs import MAX_POINTS, checked_sketch
+from ..structures import Sketch
 
 MAX_STROKES = 200  # an object
 MAX_EDITS = 2000  # an object
@@ -16,6 +18,8 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Points = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2 * MAX_POINTS, description="x1, y1, x2, y2, ...")]
 Seconds = Annotated[FiniteFloat, Field(ge=0)]
 RowNumber = Annotated[int, Field(ge=0, lt=2**63)]
+Coordinate = Annotated[float, Field(gt=-1e9, lt=1e9)]
+Extent = Annotated[float, Field(gt=0, lt=1e9)]
 
 
 class Strict(BaseModel):
@@ -34,6 +38,7 @@ class Stroke(BaseModel):
 
     model_config = ConfigDict(extra="allow")
     points: Points
+    kind: Literal["edge", "inside", "outside", "box"] | None = Field(default=None, description="edge if absent")
     source: Literal["human", "simulated"] | None = None
     duration: Seconds | None = None
 
@@ -54,7 +59,7 @@ class Drawing(Strict):
     edits: Annotated[list[Edit], Field(max_length=MAX_EDITS)] = []
 
     def check(self, size: tuple[int, int]) -> None:
-        """Raises ValueError for what does not belong on an image of (H, W)."""
+        """Raises ValueError for what does not belong on an image of (H, W), or is more than a model takes."""
         for name, value in self:
             try:
                 if isinstance(value, Rle):
@@ -63,6 +68,16 @@ class Drawing(Strict):
                     masks.validate([line.points for line in value], size)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
+        self.sketch(size)
+
+    def new_strokes(self) -> list[Stroke]:
+        """The strokes that the mask is to follow."""
+        return self.strokes
+
+    def sketch(self, size: tuple[int, int]) -> Sketch | None:
+        """What the model is given on an image of (H, W), if there is anything to ask it."""
+        edge = [np.reshape(stroke.points, (-1, 2)) for stroke in self.new_strokes() if stroke.kind in (None, "edge")]
+        return checked_sketch(edge, size) if edge else None
 
 
 class Outcome(Strict):
@@ -71,6 +86,15 @@ class Outcome(Strict):
     segmentation: Rle
     score: float | None = None
     proposed: str | None = None
+
+
+class Imported(Strict):
+    """How an object came from a file, by which it is known when that file comes again."""
+
+    file: str
+    id: int | str = Field(description="The annotation's id there")
+    fingerprint: str = Field(description="Of its class and shape there")
+    version: Key = Field(description="The version that the import gave the row")
 
 
 class Item(Drawing):
@@ -83,6 +107,9 @@ class Item(Drawing):
         default=None, description="A model's name for the class, which holds until one is chosen"
     )
     segmentation: Rle | None = None
+    box: tuple[Coordinate, Coordinate, Extent, Extent] | None = Field(
+        default=None, description="x, y, width and height, which stand for the object while it has no mask"
+    )
     pending: Literal["strokes", "edits"] | None = Field(
         default=None, description="What `segmentation` does not show yet"
     )
@@ -95,17 +122,22 @@ class Item(Drawing):
     annotator: Name | None = None
     iscrowd: bool = False
     extra: dict[str, Any] = Field(default={}, description="An imported annotation's other keys")
+    imported: Imported | None = None
+
+    def new_strokes(self) -> list[Stroke]:
+        return self.strokes[self.base_strokes :]
 
     def unfinished_drawing(self) -> Drawing:
         """What makes the mask that is pending."""
         if self.pending == "edits":
             return Drawing(base=self.segmentation, edits=self.edits)
-        return Drawing(base=self.base, strokes=self.strokes[self.base_strokes :], edits=self.edits)
+        return Drawing(base=self.base, strokes=self.new_strokes(), edits=self.edits)
 
 
 class Class(Strict):
     name: Name
     merged_into: Key | None = None
+    category: dict[str, Any] | None = Field(default=None, description="The category that it was imported as")
 
 
 class Mark(Strict):

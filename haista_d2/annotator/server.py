@@ -3,9 +3,11 @@
 import mimetypes
 import shutil
 import sqlite3
-import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
+from urllib.parse import quote
 
 import fastapi
 from fastapi import APIRouter, FastAPI, Query, Request, Response
@@ -15,20 +17,28 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.background import BackgroundTask
 
-from ..formats.json_files import read_json
+from ..errors import HaistaError
+from ..formats import FORMATS, WRITTEN, read_dataset
+from ..formats.atomic import remove_partial
+from ..inference.inputs import MAX_POINTS
 from ..inference.protocols import Segmenter
+from .catalogue import file_stamp
+from .entries import first_problem
 from .export import export
 from .guard import MAX_UPLOAD, Guard
-from .importing import Importer, first_problem, parse_any
-from .models import draw_mask
+from .importing import Importer
+from .models import Models, draw_mask
 from .photos import TILE, Photos
-from .schema import MAX_EDITS, MAX_RADIUS, MAX_STROKES, Change, Drawing, Name, Outcome, RowNumber, Trial
-from .store import ConflictError, NotFoundError, Row
+from .schema import MAX_EDITS, MAX_RADIUS, MAX_STROKES, Change, Drawing, Key, Name, Outcome, RowNumber, Trial
+from .store import ConflictError, GoneError, NotFoundError, Row
 from .study import Study
 from .suggestions import Suggestions
+from .uploads import Dropped, Uploads, relative_name, scratch_folder
 
 Level = Annotated[int, fastapi.Path(ge=0, le=8)]
-_STATUS = {ConflictError: 409, NotFoundError: 404, sqlite3.OperationalError: 503, OSError: 503}
+# Windows takes these from its registry, where they are often wrong, and browsers then refuse the files.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_STATUS = {ConflictError: 409, NotFoundError: 404, GoneError: 410, sqlite3.OperationalError: 503, OSError: 503}
 _FILE_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
@@ -38,13 +48,30 @@ def create_app(
     photos: Photos,
     model: Segmenter,
     *,
+    token: str,
+    models: Models | None = None,
     suggestions: Suggestions | None = None,
     study: Study | None = None,
     annotator: str | None = None,
-    token: str | None = None,
 ) -> FastAPI:
+    """`models` opens those that earlier runs left pending masks to. Without it, `model` makes them all."""
+    uploads = Uploads(photos)
+    remove_partial(photos.folder)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        uploads.close()
+
     # FastAPI's own pages for the API would load their scripts from elsewhere.
-    app = FastAPI(title="HAISTA annotator", version="1", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="HAISTA annotator",
+        version="1",
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+    )
     app.add_middleware(Guard, token=token, project=photos.store.id)
     for kind in (ValueError, RequestValidationError, sqlite3.OperationalError, OSError):
         app.add_exception_handler(kind, _explain)
@@ -60,15 +87,22 @@ def create_app(
             "suggestions": suggestions is not None,
             "study": study is not None,
             "tile": TILE,
-            "limits": {"strokes": MAX_STROKES, "edits": MAX_EDITS, "radius": MAX_RADIUS, "upload": MAX_UPLOAD},
+            "limits": {
+                "strokes": MAX_STROKES,
+                "edits": MAX_EDITS,
+                "radius": MAX_RADIUS,
+                "points": MAX_POINTS,
+                "upload": MAX_UPLOAD,
+            },
+            "formats": {name: FORMATS[name].summary for name in WRITTEN},
         }
 
     app.include_router(_image_routes(photos, model, suggestions), prefix="/api")
-    app.include_router(_file_routes(photos, model), prefix="/api")
+    app.include_router(_file_routes(photos, uploads, models or (lambda record: model)), prefix="/api")
     if study:
         app.include_router(_study_routes(study), prefix="/api")
-    # Windows takes this from its registry, where it is often wrong, and browsers then refuse the modules.
-    mimetypes.add_type("text/javascript", ".js")
+    for suffix, media_type in _TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
@@ -83,30 +117,37 @@ def _image_routes(photos: Photos, model: Segmenter, suggestions: Suggestions | N
 
     @router.get("/images")
     def images() -> JSONResponse:
-        """Every image's id, name, status and number of objects, and an `error` if it is broken."""
+        """Every image's id, name, status, number of objects and `file`, and an `error` if it is broken."""
         return JSONResponse(photos.listing())
 
     @router.get("/images/{image_id}")
     def image(image_id: RowNumber, suggest: bool = False) -> JSONResponse:
         """An image's size, mark and objects, each with its version. `suggest` first adds the baseline's objects."""
-        height, width = photos.pixels(image_id).shape[:2]
-        if suggest and suggestions:
+        described = photos.describe(image_id)
+        if suggest and suggestions and not described["changed"]:
             suggestions.offer(image_id)
         rows = {"mark": store.mark(image_id), "objects": store.objects(image_id, deleted=True)}
-        return JSONResponse({"id": image_id, "height": height, "width": width, "stamp": photos.stamp(image_id)} | rows)
+        return JSONResponse(described | rows)
+
+    @router.post("/images/{image_id}/settlement")
+    def settle(image_id: RowNumber, digest: str, keep: bool) -> Row:
+        """Keeps or drops the work on a photo that has changed to this digest. Answers with that photo's image."""
+        return photos.listed(photos.catalogue.settle(image_id, digest, keep))
 
     @router.get("/images/{image_id}/thumbnail")
     def thumbnail(image_id: RowNumber, request: Request) -> Response:
         """A small JPEG."""
-        tag = {"ETag": f'"{store.id}-{photos.stamp(image_id)}"'}
+        tag = {"ETag": f'"{store.id}-{file_stamp(photos.path(image_id).stat())}"'}
         if request.headers.get("if-none-match") == tag["ETag"]:
             return Response(status_code=304)
         return Response(photos.thumbnail(image_id), headers=tag, media_type="image/jpeg")
 
     @router.get("/images/{image_id}/tiles/{level}/{column}/{row}")
-    def tile(image_id: RowNumber, level: Level, column: RowNumber, row: RowNumber) -> Response:
+    def tile(
+        image_id: RowNumber, level: Level, column: RowNumber, row: RowNumber, digest: str | None = None
+    ) -> Response:
         """A PNG of a square of `tile` × 2^level pixels, shrunk to `tile`. Level 0 is what the model sees."""
-        return Response(photos.tile(image_id, level, column, row), media_type="image/png")
+        return Response(photos.tile(image_id, level, column, row, digest), media_type="image/png")
 
     @router.post("/images/{image_id}/mask")
     def mask(image_id: RowNumber, drawing: Drawing) -> Outcome:
@@ -121,41 +162,57 @@ def _image_routes(photos: Photos, model: Segmenter, suggestions: Suggestions | N
         for write in change.objects:
             if write.value:
                 write.value.check(photos.size(write.value.image_id))
+        for mark in change.marks:
+            if mark.value and mark.id.isdecimal() and len(mark.id) < 19:
+                with suppress(HaistaError):  # A photo that cannot be read can still be skipped.
+                    photos.size(int(mark.id))  # From now on it is known by its content.
         store.apply(change)
 
     return router
 
 
-def _file_routes(photos: Photos, model: Segmenter) -> APIRouter:
+def _file_routes(photos: Photos, uploads: Uploads, models: Models) -> APIRouter:
     router = APIRouter()
 
     @router.post("/uploads", openapi_extra=_FILE_BODY)
     async def upload(name: str, request: Request) -> Row:
-        """Adds the body to the folder as a photo, and answers with its name there. It replaces no file."""
-        return {"name": await run_in_threadpool(photos.add, name, await request.body())}
+        """Adds the body to the folder as a photo, and answers with its image. It replaces no file."""
+        return await run_in_threadpool(uploads.add_photo, name, await request.body())
 
     @router.post("/imports", openapi_extra=_FILE_BODY)
     async def import_file(request: Request, name: str = "the file") -> Row:
-        """Imports the body: a COCO, LVIS, PSOB or LabelMe file."""
+        """Imports the body: a COCO, LVIS, PSOB, LabelMe or Pascal VOC file."""
 
         def run(body: bytes) -> Row:
             importer = Importer(photos)
-            importer.add(parse_any(photos.place(name), read_json(name, body)))
+            importer.add(read_dataset(photos.folder / relative_name(name), content=body))
             return {"summary": str(importer.report), "problems": importer.report.problems}
 
         return await run_in_threadpool(run, await request.body())
 
+    @router.post("/drops/{drop}/files", status_code=204, openapi_extra=_FILE_BODY)
+    async def receive(drop: Key, name: str, request: Request) -> None:
+        """Takes the body as one file of a drop, which the client makes up a key for."""
+        await run_in_threadpool(uploads.receive, drop, name, await request.body())
+
+    @router.post("/drops/{drop}")
+    def finish(drop: Key) -> Dropped:
+        """Adds the drop's photos to the folder, and imports its annotations, of any format."""
+        return uploads.finish(drop)
+
     @router.post("/exports", response_class=FileResponse)
     def export_zip(
-        format: Literal["psob", "coco", "yolo"] = "psob",
-        val: Annotated[float, Query(ge=0, lt=1)] = 0,
+        format: Annotated[str, Query(json_schema_extra={"enum": list(WRITTEN)})] = "psob",
+        val: Annotated[float | None, Query(ge=0, lt=1)] = None,
         all: bool = False,
     ) -> FileResponse:
         """What `haista export` writes, as a zip file. The header X-Summary says what is in it and what is not."""
-        scratch = tempfile.TemporaryDirectory()
-        report = export(photos, lambda: model, Path(scratch.name, "export"), format, val, all)
-        archive = shutil.make_archive(f"{scratch.name}/{format}", "zip", Path(scratch.name, "export"))
-        return FileResponse(archive, headers={"X-Summary": str(report)}, background=BackgroundTask(scratch.cleanup))
+        with ExitStack() as stack:
+            folder = scratch_folder(photos.folder, stack) / "export"
+            written = export(photos, models, folder, format, val, all)
+            archive = shutil.make_archive(str(folder), "zip", folder)
+            summary = {"X-Summary": quote(f"Exported {written}", safe=" :,.()")}
+            return FileResponse(archive, headers=summary, background=BackgroundTask(stack.pop_all().close))
 
     return router
 

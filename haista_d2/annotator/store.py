@@ -1,39 +1,20 @@
-"""The annotator's database: one SQLite file in the folder of the images."""
+"""Reads and writes the annotator's database: one SQLite file in the folder of the images."""
 
 import json
 import sqlite3
 import threading
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..errors import HaistaError
+from ..formats.classes import ANY_OBJECT
+from .database import DATABASE, connect
 from .schema import Change
 
-DATABASE = "haista.sqlite"
-SCHEMA_VERSION = 1
 Row = dict[str, Any]
 
-# A row's value is JSON, as schema.py describes it. A deleted row keeps its last value.
-_ROWS = (
-    "number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, version TEXT NOT NULL, deleted INTEGER NOT NULL, value TEXT"
-)
-_SCHEMA = [
-    "CREATE TABLE project (id TEXT NOT NULL)",
-    """CREATE TABLE images (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, height INTEGER, width INTEGER,
-        suggested_by TEXT)""",
-    f"CREATE TABLE classes ({_ROWS})",
-    f"CREATE TABLE marks ({_ROWS})",
-    f"CREATE TABLE objects ({_ROWS}, image_id INTEGER, class_id TEXT, state TEXT)",
-    "CREATE INDEX objects_by_image ON objects (image_id, deleted, state)",
-    "CREATE INDEX objects_by_class ON objects (class_id, deleted)",
-    "CREATE TABLE changes (id TEXT PRIMARY KEY) WITHOUT ROWID",
-    """CREATE TABLE trials (participant TEXT, reference TEXT, object TEXT, condition TEXT, value TEXT NOT NULL,
-        PRIMARY KEY (participant, reference, object, condition))""",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
-]
 _INDEXED = ("image_id", "class_id", "state")
 
 
@@ -41,28 +22,27 @@ class ConflictError(HaistaError):
     """A row has changed since the writer saw it."""
 
 
+class GoneError(HaistaError):
+    """No file in the folder is the photo."""
+
+
 class NotFoundError(HaistaError):
     pass
 
 
 class Store:
-    """A write is on the disk when its method returns. The journal is SQLite's default, so the file alone is whole."""
+    """A write is on the disk when its method returns. The journal is SQLite's default, so the file alone is whole.
 
-    def __init__(self, folder: Path, create: bool = True) -> None:
-        self.path = folder / DATABASE
+    `model` is the record of the model in use. It is kept with each object that is written while its mask is pending.
+    """
+
+    def __init__(self, folder: Path, create: bool = True, model: str | None = None) -> None:
+        self.path, self.model = folder / DATABASE, model
         if not create and not self.path.is_file():
             raise HaistaError(f"{folder}: has no {DATABASE}; name a folder that `haista annotate` has opened")
         self._lock = threading.RLock()
         try:
-            self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
-            self._db.row_factory = sqlite3.Row
-            self._db.execute("PRAGMA synchronous = FULL")
-            if not self._version():
-                self._create()
-            if (version := self._version()) != SCHEMA_VERSION:
-                raise HaistaError(
-                    f"{self.path}: has version {version}, and this release reads {SCHEMA_VERSION}; upgrade"
-                )
+            self._db = connect(self.path)
             self.id = self._query("SELECT id FROM project")[0]["id"]
         except sqlite3.Error as error:
             raise HaistaError(
@@ -83,35 +63,47 @@ class Store:
             with self._db:
                 yield
 
-    def add_images(self, names: Iterable[str]) -> None:
-        with self.transaction():
-            known = {row["name"] for row in self._query("SELECT name FROM images")}
-            self._db.executemany(
-                "INSERT INTO images (name) VALUES (?)", [(name,) for name in names if name not in known]
-            )
-
-    def images(self) -> list[Row]:
-        """Each image's id, name, height, width, number of objects and status."""
-        query = """SELECT images.id, name, height, width, marks.value AS mark,
+    def images(self, **equal: Any) -> list[Row]:
+        """All images, or those with these values: their columns, their number of `objects`, and their `status`."""
+        condition = " AND ".join(f"images.{column} = ?" for column in equal) or "1"
+        query = f"""SELECT images.id, name, height, width, digest, bytes, stamp, file, marks.value AS mark,
+            imported IS NOT NULL AS imported,
             (SELECT count(*) FROM objects WHERE image_id = images.id AND deleted = 0 AND state != 'suggested')
             AS objects
-            FROM images LEFT JOIN marks ON marks.id = CAST(images.id AS TEXT) AND NOT marks.deleted"""
-        rows = self._query(query)
+            FROM images LEFT JOIN marks ON marks.id = CAST(images.id AS TEXT) AND NOT marks.deleted
+            WHERE {condition} ORDER BY images.id"""
+        rows = self._query(query, *equal.values())
         for row in rows:
-            mark = row.pop("mark")
-            row["status"] = json.loads(mark)["status"] if mark else "in progress" if row["objects"] else "untouched"
+            if mark := row.pop("mark"):
+                row["status"] = json.loads(mark)["status"]
+            else:
+                row["status"] = "in progress" if row["objects"] or row["imported"] else "untouched"
         return rows
 
     def image(self, image_id: int) -> Row:
+        """The image's columns alone."""
         if not (rows := self._query("SELECT * FROM images WHERE id = ?", image_id)):
             raise NotFoundError(f"there is no image {image_id}; take an id from /api/images")
-        return rows[0]
+        return rows[0] | {column: json.loads(rows[0][column] or "{}") for column in ("imported", "splits")}
 
-    def set_size(self, image_id: int, size: tuple[int, int]) -> None:
-        self._query("UPDATE images SET height = ?, width = ? WHERE id = ?", *size, image_id)
+    def add_images(self, names: Iterable[str]) -> None:
+        """Passes over a name that is taken, because another process may have seen the same file."""
+        insert = """INSERT INTO images (name) SELECT ?1
+            WHERE NOT EXISTS (SELECT 1 FROM images WHERE name = ?1 AND file IN ('present', 'changed'))"""
+        with self.transaction():
+            self._db.executemany(insert, [(name,) for name in names])
 
-    def set_suggested_by(self, image_id: int, source: str) -> None:
-        self._query("UPDATE images SET suggested_by = ? WHERE id = ?", source, image_id)
+    def update_image(self, image_id: int, **columns: Any) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in columns)
+        values = [json.dumps(value) if isinstance(value, dict) else value for value in columns.values()]
+        self._query(f"UPDATE images SET {assignments} WHERE id = ?", *values, image_id)
+
+    def imported_keys(self) -> Row:
+        """What imported files held beside their images, categories and annotations."""
+        return json.loads(self._query("SELECT imported FROM project")[0]["imported"] or "{}")
+
+    def set_imported_keys(self, keys: Row) -> None:
+        self._query("UPDATE project SET imported = ?", json.dumps(keys))
 
     def classes(self) -> list[Row]:
         """A deleted class counts as long as an object has it."""
@@ -125,6 +117,11 @@ class Store:
     def objects(self, image_id: int, deleted: bool = False) -> list[Row]:
         """An image's objects. With `deleted`, those too, with a value of None."""
         return self._rows("objects", "image_id = ? AND deleted <= ?", image_id, deleted)
+
+    def object_records(self, image_id: int) -> list[Row]:
+        """All that is stored of an image's objects, with the last value of those that are `deleted`."""
+        query = "SELECT number, id, version, deleted, model, value FROM objects WHERE image_id = ? ORDER BY number"
+        return [row | {"value": json.loads(row["value"])} for row in self._query(query, image_id)]
 
     def apply(self, change: Change) -> None:
         with self.transaction():
@@ -150,7 +147,9 @@ class Store:
         columns = {"version": version, "deleted": value is None}
         if value is not None:
             columns["value"] = value.model_dump_json()
-            columns |= {name: getattr(value, name) for name in _INDEXED if table == "objects"}
+        if value is not None and table == "objects":
+            columns |= {name: getattr(value, name) for name in _INDEXED}
+            columns["model"] = self.model if value.pending else None
         updates = ", ".join(f"{name} = excluded.{name}" for name in columns)
         insert = f"INSERT INTO {table} (id, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})"
         self._query(f"{insert} ON CONFLICT (id) DO UPDATE SET {updates}", key, *columns.values())
@@ -167,29 +166,26 @@ class Store:
         with self._lock:
             return [dict(row) for row in self._db.execute(query, values)]
 
-    def _version(self) -> int:
-        return self._query("PRAGMA user_version")[0]["user_version"]
 
-    def _create(self) -> None:
-        with self.transaction():
-            if not self._version():  # Another process may have come first.
-                for statement in _SCHEMA:
-                    self._query(statement)
-                self._query("INSERT INTO project VALUES (?)", new_key())
-
-
-def new_key() -> str:
-    return uuid.uuid4().hex
-
-
-def class_names(rows: Iterable[Row]) -> dict[str, str]:
-    """Each class id's name, after merges."""
-    classes = {row["id"]: row["value"] for row in rows if row["value"]}
-    names = {}
-    for key in classes:
+def merged_classes(rows: Iterable[Row]) -> dict[str, str]:
+    """Each class's id after merges."""
+    targets = {row["id"]: row["value"]["merged_into"] for row in rows if row["value"]}
+    merged = {}
+    for key in targets:
         path = [key]
-        # Two tabs can merge two classes into each other.
-        while (into := classes[path[-1]]["merged_into"]) in classes and into not in path:
+        while (into := targets[path[-1]]) in targets and into not in path:
             path.append(into)
-        names[key] = classes[min(path[path.index(into) :]) if into in path else path[-1]]["name"]
-    return names
+        # Two tabs can merge two classes into each other.
+        merged[key] = min(path[path.index(into) :]) if into in path else path[-1]
+    return merged
+
+
+def class_names(rows: Sequence[Row]) -> dict[str, str]:
+    """Each class id's name, after merges."""
+    values = {row["id"]: row["value"] for row in rows}
+    return {key: values[target]["name"] for key, target in merged_classes(rows).items()}
+
+
+def label_of(value: Row, names: Mapping[str, str]) -> str:
+    """The name of an object's class, given `class_names`."""
+    return names.get(value["class_id"]) or value["proposed"] or ANY_OBJECT[0]["name"]

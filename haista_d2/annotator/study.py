@@ -10,10 +10,11 @@ from pycocotools import mask as coco_mask
 
 from ..errors import HaistaError
 from ..formats import masks, read_psob
+from ..formats.provenance import is_circular
 from ..formats.sketch import can_sketch, seeded
 from ..inference.protocols import Segmenter
 from ..strokes.regions import depth, size_name
-from .matching import PhotoFinder
+from .locating import Locator
 from .models import draw_mask
 from .photos import Photos
 from .schema import Drawing, Trial
@@ -29,17 +30,26 @@ class Study:
     def __init__(self, photos: Photos, model: Segmenter, path: Path, count: int) -> None:
         self.photos, self.model, self.store = photos, model, photos.store
         self.file = read_psob(path)
-        match = PhotoFinder(photos).matcher(self.file)
+        locator = Locator(photos, self.file)
         self.reference = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+        masked = list(filter(can_sketch, self.file.annotations))
+        independent = [entry for entry in masked if not is_circular(entry)]
+        self.circular = len(masked) - len(independent)  # objects whose masks are a model's own answer to strokes
+        if masked and not independent:
+            raise HaistaError(
+                f"{path}: a model made all {len(masked)} masks from strokes, so strokes would be scored against "
+                "themselves; give a file with masks that people drew"
+            )
         by_size = defaultdict(list)
-        for entry in sorted(filter(can_sketch, self.file.annotations), key=lambda one: seeded(0, one["id"]).random()):
+        for entry in sorted(independent, key=lambda one: seeded(0, one["id"]).random()):
             by_size[size_name(entry["area"])].append(entry)
         self.objects: dict[str, Row] = {}
         problem = "it has no masks"
-        for entry in filter(None, itertools.chain(*itertools.zip_longest(*by_size.values()))):
+        sizes_in_turn = itertools.chain(*itertools.zip_longest(*by_size.values()))
+        for entry in filter(None, sizes_in_turn):
             try:
                 if len(self.objects) < count:
-                    self.objects[str(entry["id"])] = self._object(entry, match(entry["image_id"]))
+                    self.objects[str(entry["id"])] = self._object(entry, locator.image(entry["image_id"])["id"])
             except HaistaError as error:
                 problem = str(error)
         if not self.objects:
@@ -52,7 +62,7 @@ class Study:
         own = [(trial["object"], trial["condition"]) for trial in trials if trial["participant"] == participant]
         started = tuple(dict.fromkeys(condition for _, condition in own))
         turn = people.index(participant) % len(_ORDERS)
-        # Two people who began at the same moment had the same place, and each keeps the order that they began with.
+        # Two people who began at the same moment had the same turn, and each keeps the order that they began with.
         order = next(one for one in _ORDERS[turn:] + _ORDERS[:turn] if one[: len(started)] == started)
         steps = [
             {"object": key, "condition": condition} | self.objects[key]["shown"]
@@ -69,13 +79,15 @@ class Study:
             raise NotFoundError(f"the study has no object {trial.object!r}")
         target = self.objects[trial.object]
         image_id, drawing = target["shown"]["image_id"], Drawing(strokes=trial.strokes)
-        drawing.check(size := self.photos.size(image_id))
+        image = self.photos.present(image_id)
+        size = image["height"], image["width"]
+        drawing.check(size)
         if trial.condition == "strokes":
             mask = draw_mask(self.model, self.photos.pixels(image_id), drawing).segmentation.model_dump()
         else:
             mask = _filled([stroke.points for stroke in trial.strokes], size)
         value = trial.model_dump(include={"strokes", "interaction_time"}, exclude_none=True) | {
-            "image": self.store.image(image_id)["name"],
+            "image": image["name"],
             "area": target["area"],
             "size": size_name(target["area"]),
             "sketching_time": sum(stroke.duration or 0 for stroke in trial.strokes),
@@ -104,7 +116,8 @@ class Study:
         if not patch.pixels.size:
             raise HaistaError(f"annotation {entry['id']} covers no pixel")
         # A loose, uneven box and one point inside say which object is meant, and not where its edge is.
-        room = (4 + max(patch.pixels.shape) * seeded(0, "box", entry["id"]).uniform(0.1, 0.3, 4)) * [-1, -1, 1, 1]
+        shares = seeded(0, "box", entry["id"]).uniform(0.1, 0.3, 4)
+        room = (4 + max(patch.pixels.shape) * shares) * [-1, -1, 1, 1]
         y, x = np.unravel_index(depth(patch.pixels).argmax(), patch.pixels.shape)
         shown = {
             "image_id": image_id,

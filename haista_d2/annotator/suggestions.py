@@ -1,20 +1,21 @@
 """What an RGB-only model finds in an image, offered for a person to accept, correct or dismiss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pycocotools import mask as coco_mask
+import numpy as np
 
 from ..errors import HaistaError
 from ..formats import masks, read_psob
-from ..inference.opening import CONFIDENT
 from ..inference.protocols import Detector
-from .importing import to_item
-from .matching import PhotoFinder
+from .database import new_key
+from .entries import to_item
+from .locating import Locator
 from .models import call_model, proposed_class
+from .pairing import overlaps
 from .photos import Photos
 from .schema import Change, Item, Rle, Write
-from .store import new_key
+from .store import Row
 
 _SAME = 0.5  # IoU above which a suggestion is an object that the image has already
 
@@ -26,7 +27,7 @@ class Suggestions:
         self.store, self.source, self.find = photos.store, source, find
 
     @classmethod
-    def from_model(cls, photos: Photos, path: Path, model: Detector, threshold: float = CONFIDENT) -> "Suggestions":
+    def from_model(cls, photos: Photos, path: Path, model: Detector, threshold: float) -> "Suggestions":
         def find(image_id: int) -> list[Item]:
             return [
                 Item(
@@ -44,10 +45,10 @@ class Suggestions:
     @classmethod
     def from_file(cls, photos: Photos, path: Path) -> "Suggestions":
         file = read_psob(path)
-        match, found, problems = PhotoFinder(photos).matcher(file), {}, []
+        locator, found, problems = Locator(photos, file), {}, []
         for key, entries in file.by_image().items():
             try:
-                found[match(key)] = [one for one in entries if masks.usable(one.get("segmentation"))]
+                found[locator.image(key)["id"]] = [one for one in entries if masks.usable(one.get("segmentation"))]
             except HaistaError as error:
                 problems.append(error)
         if not found:
@@ -74,18 +75,23 @@ class Suggestions:
             for row in self.store.objects(image_id):
                 if row["value"]["state"] == "suggested":
                     change.objects.append(Write(id=row["id"], base=row["version"], value=None))
-                elif row["value"]["segmentation"]:
-                    taken.append(row["value"]["segmentation"])
-            for item in items:
-                assert item.segmentation
-                if not taken or coco_mask.iou([item.segmentation.model_dump()], taken, [0] * len(taken)).max() < _SAME:
-                    item.state, item.origin = "suggested", "model"
-                    change.objects.append(Write(id=new_key(), value=item))
+                else:
+                    taken.append(row["value"])
+            for position in unmatched([item.model_dump() for item in items], taken):
+                item = items[position].model_copy(update={"state": "suggested", "origin": "model"})
+                change.objects.append(Write(id=new_key(), value=item))
             self.store.apply(change)
-            self.store.set_suggested_by(image_id, self.source)
+            self.store.update_image(image_id, suggested_by=self.source)
 
     def _wanted(self, image_id: int) -> bool:
         return self.store.image(image_id)["suggested_by"] != self.source and not self.store.mark(image_id)["value"]
+
+
+def unmatched(suggested: Sequence[Row], objects: Sequence[Row]) -> list[int]:
+    """The positions of the suggestions that are none of the objects. Both are given by their values."""
+    if not suggested or not objects:
+        return list(range(len(suggested)))
+    return np.flatnonzero(overlaps(suggested, objects).max(axis=1) < _SAME).tolist()
 
 
 def _source(path: Path) -> str:

@@ -3,15 +3,21 @@
 import argparse
 import os
 import re
-import secrets
 import socket
 import sys
 import threading
 import webbrowser
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import HaistaError
 from .options import add_device, positive, require_existing, require_folders
+
+if TYPE_CHECKING:
+    from ..annotator.photos import Photos
+    from ..annotator.suggestions import Suggestions
+    from ..inference.protocols import Segmenter
 
 _PORT = 8765
 
@@ -23,14 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--baseline", type=Path, metavar="RUN_DIR", help="suggestions: an RGB-only model, or a file of `haista predict`"
     )
-    imports = "a COCO, LVIS, PSOB or LabelMe file, or a folder of LabelMe files; may be repeated"
-    add("--import", dest="imports", type=Path, action="append", default=[], metavar="FILE", help=imports)
+    imports = "a file or a folder of any format that `haista convert` reads; may be repeated"
+    add("--import", dest="imports", type=Path, action="append", default=[], metavar="PATH", help=imports)
     add("--name", help="who is drawing, to be stored with each object")
     add("--study", type=Path, metavar="REFERENCE.json", help="run the user study on this file's objects")
     add("--study-objects", type=positive, default=12, metavar="N", help="how many of them (default: 12)")
     add("--port", type=int, metavar="N", help=f"default: {_PORT}, or any free one if that is taken")
-    add("--host", default="127.0.0.1", help="the address to listen on; any but loopback needs the token")
-    add("--token", default=os.environ.get("HAISTA_TOKEN"), help="default: $HAISTA_TOKEN, or a new one where needed")
+    add("--host", default="127.0.0.1", help="the address to listen on; 0.0.0.0 lets other machines in")
+    add("--token", default=os.environ.get("HAISTA_TOKEN"), help="default: $HAISTA_TOKEN, or the project's own")
     add_device(parser)
     add("--no-browser", action="store_true", help="only print the address")
 
@@ -64,44 +70,65 @@ def _listen(host: str, port: int | None) -> socket.socket:
 def _serve(args: argparse.Namespace, listener: socket.socket) -> None:
     import uvicorn
 
-    from ..annotator.guard import is_loopback
-    from ..annotator.importing import Importer
+    from ..annotator.access import launch_page, links, project_token
     from ..annotator.models import warm_up
     from ..annotator.photos import Photos, sample_folder
     from ..annotator.server import create_app
     from ..annotator.store import Store
     from ..annotator.study import Study
-    from ..annotator.suggestions import Suggestions
-    from ..inference.opening import open_model, require_detector
+    from ..inference.opening import open_model
+    from ..inference.records import model_record, open_recorded
 
-    opened = open_model(args.model, args.device)
+    opened, record = open_model(args.model, args.device), model_record(args.model)
     if opened.detector:
         raise HaistaError(f"{args.model}: this model sees no strokes; give it as --baseline")
-    warm_up(model := opened.segmenter)
+    model = opened.segmenter
+    warm_up(model)
     folder = args.folder or sample_folder(Path("haista-samples"))
-    photos = Photos(folder, Store(folder))
+    photos = Photos(folder, Store(folder, model=record))
+    token = args.token or project_token(photos.store.id)
     if args.imports:
-        importer = Importer(photos)
-        for path in args.imports:
-            importer.add_path(path)
-        for problem in importer.report.problems:
-            print(f"warning: {problem}", file=sys.stderr)
-        print(importer.report)
-    suggestions = None
-    if args.baseline and args.baseline.suffix.lower() == ".json":
-        suggestions = Suggestions.from_file(photos, args.baseline)
-    elif args.baseline:
-        baseline = require_detector(open_model(args.baseline, args.device), args.baseline)
-        suggestions = Suggestions.from_model(photos, args.baseline, baseline)
+        _import(photos, args.imports)
     study = Study(photos, model, args.study, args.study_objects) if args.study else None
+    if study and study.circular:
+        print(f"{args.study}: {study.circular} objects are left out, because a model made their masks from strokes")
 
+    def models(wanted: str | None) -> "Segmenter":
+        return model if wanted in (None, record) else open_recorded(wanted, args.device)
+
+    suggestions = _suggestions(photos, args)
+    app = create_app(
+        photos, model, token=token, models=cache(models), suggestions=suggestions, study=study, annotator=args.name
+    )
     address, port = listener.getsockname()[:2]
-    token = args.token or (None if is_loopback(address) else secrets.token_urlsafe(24))
-    app = create_app(photos, model, suggestions=suggestions, study=study, annotator=args.name, token=token)
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/" + (f"?token={token}" if token else "")
-    print(f"Annotating {folder} at {url}\nYour work is saved in {photos.store.path}. Ctrl-C stops.", flush=True)
+    first, *others = everywhere = links(address, port, token)
+    lines = [f"Annotating {folder} at {first}", *(f"  or {link}" for link in others)]
+    print(*lines, f"Your work is saved in {photos.store.path}. Ctrl-C stops.", sep="\n", flush=True)
     # Without a display, the browser that Python finds would take over the terminal.
     if not args.no_browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        page = launch_page(photos.store.id, everywhere[-1])
+        threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
     uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_keep_alive=120)).run([listener])
+
+
+def _import(photos: "Photos", paths: list[Path]) -> None:
+    from ..annotator.importing import Importer
+
+    importer = Importer(photos)
+    for path in paths:
+        importer.add_path(path)
+    for problem in importer.report.problems:
+        print(f"warning: {problem}", file=sys.stderr)
+    print(importer.report)
+
+
+def _suggestions(photos: "Photos", args: argparse.Namespace) -> "Suggestions | None":
+    from ..annotator.suggestions import Suggestions
+    from ..inference.opening import CONFIDENT, open_model, require_detector
+
+    if not args.baseline:
+        return None
+    if args.baseline.suffix.lower() == ".json":
+        return Suggestions.from_file(photos, args.baseline)
+    detector = require_detector(open_model(args.baseline, args.device), args.baseline)
+    return Suggestions.from_model(photos, args.baseline, detector, CONFIDENT)

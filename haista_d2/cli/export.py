@@ -2,35 +2,41 @@
 
 import argparse
 import sys
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from ..errors import HaistaError
-from .options import require_folders
+from .options import WRITTEN_FORMATS, add_overwrite, require_existing, require_folders, share
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="a new folder")
-    parser.add_argument("--format", choices=("psob", "coco", "yolo"), default="psob")
-    parser.add_argument("--val", type=float, default=0, metavar="SHARE", help="split off this share, such as 0.2")
-    parser.add_argument("--all", action="store_true", help="also take images in progress, not only those marked done")
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="a new folder")
+    add("--format", choices=WRITTEN_FORMATS, default="psob", metavar="NAME", help=", ".join(WRITTEN_FORMATS))
+    add("--val", type=share, metavar="SHARE", help="split off this share, such as 0.2")
+    add("--all", action="store_true", help="also take images in progress, not only those marked done")
+    add("--model", type=Path, metavar="RUN_DIR", help="for pending masks (default: the one they were drawn with)")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    if not 0 <= args.val < 1:
-        raise HaistaError(f"--val: {args.val} is no share; give a number from 0 to below 1, such as 0.2")
     require_folders(args.folder)
+    require_existing(args.model)
 
     from ..annotator.export import export
     from ..annotator.photos import Photos
     from ..annotator.store import Store
-    from ..inference.opening import open_model
+    from ..formats.atomic import remove_partial
+    from ..inference.records import model_record, open_recorded
 
-    photos = Photos(args.folder, Store(args.folder, create=False))
-    # PyTorch is imported only if a mask is still pending.
-    report = export(photos, cache(lambda: open_model().segmenter), args.output, args.format, args.val, args.all)
-    for error in report.errors:
+    # A model is opened only if a mask is still pending.
+    chosen, opened = args.model and model_record(args.model), cache(open_recorded)
+    with closing(Store(args.folder, create=False)) as store:
+        remove_partial(args.folder)
+        options = args.format, args.val, args.all, args.overwrite
+        written = export(Photos(args.folder, store), lambda record: opened(chosen or record), args.output, *options)
+    for error in written.errors:
         print(f"error: {error}", file=sys.stderr)
-    print(f"{args.output}: {report}")
-    return 1 if report.errors else 0
+    print(f"{args.output}: Exported {written}")
+    return 1 if written.errors else 0

@@ -1,7 +1,9 @@
 """Write the paper's tables and figures for your runs and files, as one HTML page."""
 
 import argparse
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from ..errors import HaistaError, require_packages
 from .options import add_overwrite, require_existing, require_new
@@ -29,6 +31,16 @@ def run(args: argparse.Namespace) -> int:
     from ..analysis.page import write_report
     from ..analysis.report import build_report
 
-    tables = write_report(args.output, build_report(args.inputs, args.samples))
+    tables = write_report(args.output, build_report(args.inputs, args.samples, _stored_trials))
     print(f"{args.output}: written, with its tables as CSV in {tables}")
     return 0
+
+
+def _stored_trials(path: Path) -> list[dict[str, Any]] | None:
+    from ..annotator.database import DATABASE
+    from ..annotator.store import Store
+
+    if not (path / DATABASE).is_file():
+        return None
+    with closing(Store(path, create=False)) as store:
+        return store.trials()

@@ -29,7 +29,7 @@ def atomic_write(path: str | Path, durable: bool = True) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` once it is complete. Without `durable`, a power cut can still lose it."""
     path = Path(path).resolve()
     try:
-        with _partial(path) as partial:
+        with partial_path(path) as partial:
             with partial.open("wb") as file:
                 yield file
                 if durable:
@@ -47,7 +47,7 @@ def atomic_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
     """A folder that becomes `path` once it is complete. Without `overwrite`, that must be absent or empty by then."""
     path = Path(path).resolve()
     _swept.discard(path.parent)
-    with _partial(path) as partial, _partial(path) as replaced:
+    with partial_path(path) as partial, partial_path(path) as replaced:
         partial.mkdir()
         yield partial
         if path.exists():
@@ -73,7 +73,7 @@ def write_text(path: str | Path, text: str, durable: bool = True) -> None:
 
 
 @contextmanager
-def _partial(path: Path) -> Iterator[Path]:
+def partial_path(path: Path) -> Iterator[Path]:
     """A free hidden name beside the path. Whatever has it at the end is deleted."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Once, because a folder may get a million files.

@@ -107,9 +107,14 @@ def _within(source: Source, folders: tuple[str, ...]) -> dict[str, str]:
     return stems
 
 
+def mask_files(source: Source) -> set[str]:
+    """The source's images that are labels, and no photos."""
+    return set(_within(source, _CLASS_FOLDERS + _INSTANCE_FOLDERS + _OBJECT_FOLDERS))
+
+
 def _photos(source: Source) -> tuple[Path, list[str]]:
-    mask_files = _within(source, _CLASS_FOLDERS + _INSTANCE_FOLDERS + _OBJECT_FOLDERS)
-    return source.photos(name for name in source.files if name not in mask_files)
+    labels = mask_files(source)
+    return source.photos(name for name in source.files if name not in labels)
 
 
 def _maps(source: Source, folders: tuple[str, ...]) -> dict[str, str]:

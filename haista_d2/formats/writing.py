@@ -240,6 +240,7 @@ def _as_boxes(dataset: AnnotationFile, written: Written) -> list[Entry]:
             box = _mask_box(mask, dataset.size(entry["image_id"]))
             entry = entry | {"segmentation": [], "bbox": box, "area": box[2] * box[3]}
             entry.pop("mask_source", None)
+            entry.pop("strokes", None)  # Without their mask they would outrank the box, even if they only corrected it.
         annotations.append(entry)
     return annotations
 

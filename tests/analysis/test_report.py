@@ -6,8 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
+from haista_d2.analysis.matches import read_evaluation, save_evaluation
 from haista_d2.cli import main
-from helpers import box_object, dump, metrics, save, sketched_file, small_file
+from helpers import ROOT, box_object, dump, metrics, save, sketched_file, small_file
 
 
 def evaluate(config, path, run, *overrides):
@@ -112,6 +113,33 @@ def test_the_studys_tables_and_no_stale_ones(controls, tmp_path):
     assert tables.keys() == {"mean_seconds_table_4", "mean_iou_in_percent_table_5"}
     assert list(tables["mean_seconds_table_4"][2].values()) == ["large", "2", "no trials", "13.0", "no trials"]
     assert float(tables["mean_iou_in_percent_table_5"][2]["Rough outline"]) == pytest.approx(65)
+
+
+def test_scores_against_a_models_own_masks_stay_out(controls, tmp_path, capsys):
+    content = json.loads(controls[0].read_text())
+    for entry in content["annotations"][:3]:
+        entry["mask_source"] = "model"
+    path = dump(tmp_path / "circular.json", content)
+
+    def variant(name, **changes):
+        run = shutil.copytree(controls[1], tmp_path / name)
+        facts, tasks = read_evaluation(run / "inference")
+        facts.pop("circular", None)
+        save_evaluation(run / "inference", facts | {"file": str(path)} | changes, tasks)
+        return run
+
+    counted, unchecked = variant("counted", circular=3), variant("unchecked")
+    page, tables = report(tmp_path, counted, unchecked, path)
+    assert [row["Run"] for row in tables["mask_ap_table_1"]] == ["counted"]
+    assert "3 objects are not scored" in page and "unchecked: was scored on 3 objects" in page
+    assert [row["circular.json"] for row in tables["statistics_table_3"] if "never scored" in row[""]] == ["3"]
+    assert main(["report", str(unchecked), "-o", str(tmp_path / "none.html")]) == 1
+    assert "evaluate it again" in capsys.readouterr().err
+
+
+def test_an_annotators_folder_gives_its_study(tmp_path):
+    _, tables = report(tmp_path, shutil.copytree(ROOT / "tests/released/1/annotator", tmp_path / "folder"))
+    assert list(tables["mean_seconds_table_4"][0].values())[:3] == ["small", "1", "3.0"]
 
 
 def test_what_is_no_input_is_named(controls, tmp_path, capsys):

@@ -4,14 +4,13 @@ import threading
 
 import pytest
 import uvicorn
-from fastapi.testclient import TestClient
 from playwright.sync_api import sync_playwright
 
 from annotator_driver import find_browser, launch_browser, settle
 from haista_d2.annotator.photos import Photos
 from haista_d2.annotator.server import create_app
 from haista_d2.annotator.store import Store
-from helpers import sketched_file
+from helpers import api_client, sketched_file
 
 
 @pytest.fixture
@@ -30,22 +29,22 @@ def photos(folder):
 
 @pytest.fixture
 def client(photos, segmenter):
-    return TestClient(create_app(photos, segmenter), base_url="http://localhost:8765")
+    return api_client(photos, segmenter)
 
 
 @pytest.fixture
 def serve(photos, segmenter):
-    """Serves the folder from a thread, and returns the address."""
+    """Serves the folder from a thread, and returns the link."""
     running = []
 
-    def start(**options):
+    def start(token="long-secret", **options):
         listener = socket.create_server(("127.0.0.1", 0))
         server = uvicorn.Server(
-            uvicorn.Config(create_app(photos, segmenter, **options), log_level="warning", ws="none")
+            uvicorn.Config(create_app(photos, segmenter, token=token, **options), log_level="warning", ws="none")
         )
         running.append((server, threading.Thread(target=server.run, args=([listener],))))
         running[-1][1].start()
-        return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        return f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
 
     yield start
     for server, thread in running:

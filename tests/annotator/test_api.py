@@ -1,6 +1,8 @@
 import io
 import json
+import mimetypes
 import sqlite3
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,12 +11,14 @@ from PIL import Image
 
 from haista_d2 import HaistaError, Predictor
 from haista_d2.annotator.guard import MAX_BODY, MAX_UPLOAD
+from haista_d2.annotator.models import draw_mask
+from haista_d2.annotator.schema import Drawing
 from haista_d2.annotator.server import create_app
 from haista_d2.annotator.store import Store, class_names
 from haista_d2.annotator.suggestions import Suggestions
 from haista_d2.cli import main
 from haista_d2.formats import read_image
-from helpers import ROOT, dump, fill, mask_rle, ring, rle_mask, stored_objects
+from helpers import ROOT, api_client, dump, fill, mask_rle, ring, rle_mask, stored_objects
 
 BOX = np.pad(np.ones((20, 30), bool), ((10, 30), (10, 40)))
 
@@ -24,9 +28,9 @@ def write(client, version, base=None, force=False, **value):
     return client.post("/api/changes", json=change)
 
 
-def tile(client, name, place="0/0/0"):
+def tile(client, name, position="0/0/0"):
     key = next(image["id"] for image in client.get("/api/images").json() if image["name"] == name)
-    return np.array(Image.open(io.BytesIO(client.get(f"/api/images/{key}/tiles/{place}").content)))
+    return np.array(Image.open(io.BytesIO(client.get(f"/api/images/{key}/tiles/{position}").content)))
 
 
 def png(pixels):
@@ -51,6 +55,36 @@ def test_brush_and_eraser_change_exactly_their_pixels_in_order(client):
     expected = (BOX | (np.hypot(x - 60, y - 40) <= 3)) & (y != 15) & ((x != 60) | (y != 40))
     outcome = client.post("/api/images/1/mask", json={"base": mask_rle(BOX), "edits": edits}).json()
     assert np.array_equal(rle_mask(outcome["segmentation"]), expected)
+
+
+def test_memory_does_not_grow_with_each_long_sweep(segmenter):
+    image = np.zeros((1000, 1000, 3), np.uint8)
+
+    def peak(count):
+        edits = [{"points": [5, 5 + number, 995, 995 - number], "radius": 4} for number in range(count)]
+        tracemalloc.start()
+        draw_mask(segmenter, image, Drawing(edits=edits))
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(22) < peak(2) + 1e6  # A sweep's own box is 1 MB.
+
+
+def test_a_sweep_of_many_points_has_no_gaps(client):
+    points = np.column_stack([np.linspace(0.5, 79.5, 300), np.full(300, 7.5)])
+    points[1::2, 1] += 0.1
+    edits = [{"points": points.ravel().tolist(), "radius": 0.5}, {"points": [-50, -50], "radius": 1}]
+    mask = rle_mask(client.post("/api/images/1/mask", json={"edits": edits}).json()["segmentation"])
+    assert mask[7].all() and mask.sum() == 80
+
+
+def test_the_pages_types_do_not_depend_on_the_system(photos, segmenter):
+    for suffix in (".css", ".svg", ".js", ".html"):
+        mimetypes.add_type("text/plain", suffix)
+    client = api_client(photos, segmenter)
+    types = [client.get(path).headers["content-type"] for path in ("/style.css", "/icon.svg", "/main.js", "/")]
+    assert [kind.partition(";")[0] for kind in types] == ["text/css", "image/svg+xml", "text/javascript", "text/html"]
 
 
 def test_a_stale_writer_is_refused_and_a_repeat_does_nothing(client, photos):
@@ -84,6 +118,11 @@ def test_classes_merged_into_each_other_get_one_name():
         ({"strokes": [{"points": [1, float("nan")]}]}, "finite"),
         ({"strokes": [{"points": [1, 1e9]}]}, "far outside"),
         ({"strokes": [{"points": [1, 2]}] * 201}, "at most 200"),
+        ({"strokes": [{"points": [1, 2] * 12_501}] * 8, "pending": "strokes"}, "100008 points"),
+        ({"strokes": [{"points": [120, 5]}], "pending": "strokes"}, "outside the 80×60 image"),
+        ({"strokes": [{"points": [1, 1, 9, 9] * 300}], "pending": "strokes"}, "cross their own box"),
+        ({"strokes": [{"points": [1, 2], "kind": "middle"}]}, "kind"),
+        ({"box": [1, 1, 0, 5]}, "box"),
         ({"edits": [{"points": [1, 2], "radius": 1e6}]}, "500"),
         ({"image_id": 99}, "no image 99"),
         ({"colour": "red"}, "colour"),
@@ -101,8 +140,7 @@ def test_bad_objects_are_refused_by_name(client, photos, value, cause):
     [
         ({}, 200),
         ({"Host": "[::1]:8765", "Origin": "http://[::1]:8765"}, 200),
-        ({"Host": "photos.example:8765"}, 403),
-        ({"Host": "localhost.example"}, 403),
+        ({"Authorization": ""}, 401),
         ({"Origin": "http://photos.example"}, 403),
         ({"Origin": "http://localhost:9999"}, 403),
         ({"Origin": "null"}, 403),
@@ -115,8 +153,8 @@ def test_foreign_and_oversized_requests(client, headers, status):
     assert client.get("/api/images", headers=headers).status_code == status
 
 
-def test_with_a_token_nothing_is_served_without_it(photos, segmenter):
-    client = TestClient(create_app(photos, segmenter, token="long-secret"), base_url="http://photos.example")
+def test_nothing_is_served_without_the_token(photos, segmenter):
+    client = TestClient(create_app(photos, segmenter, token="long-secret"), base_url="http://127.0.0.1:8765")
     for path in ("/", "/main.js", "/api/images", "/api/images/1/thumbnail", "/?token=wrong"):
         assert client.get(path).status_code == 401
     assert client.get("/api/images", headers={"Authorization": "Bearer long-secret"}).status_code == 200
@@ -148,9 +186,17 @@ def test_uploads_replace_nothing_and_stay_in_the_folder(client, folder):
     (folder / "link").symlink_to(folder.parent)
     assert "leads out" in upload("link/1.png", other)["detail"]
     assert "not the name of a photo" in upload("haista.sqlite", other)["detail"]
+    for name in ("haista.sqlite-journal/x.png", "HAISTA.sqlite-wal./x.png", "a/haista.sqlite/x.png"):
+        assert "the database needs" in upload(name, other)["detail"]
+    assert upload(name := "Screenshot at 9.41.00\u202fAM.png", other)["name"] == name
+    assert "every system takes" in upload("a\nb.png", other)["detail"]
     assert upload("text.png", b"text")["detail"].startswith("text.png: cannot read")
     assert "256 MB" in upload("big.png", other, **{"Content-Length": str(MAX_UPLOAD + 1)})["detail"]
-    assert (folder / "1.png").read_bytes() == original and len(client.get("/api/images").json()) == 8
+    assert (
+        (folder / "1.png").read_bytes() == original
+        and len(client.get("/api/images").json()) == 9
+        and not list(folder.glob(".*"))
+    )
 
 
 def test_the_page_gets_the_pixels_that_the_model_gets(client, folder):
@@ -169,21 +215,19 @@ def test_the_page_gets_the_pixels_that_the_model_gets(client, folder):
     assert tile(client, "large.bmp", "2/0/0") == pytest.approx(pixels.reshape(275, 4, 525, 4, 3).mean((1, 3)), abs=1)
 
 
-def test_broken_changed_and_missing_images_are_marked_and_keep_their_objects(client, folder, photos):
-    for key in (1, 2):
-        client.post("/api/changes", json={"id": f"v{key}", "objects": [{"id": f"o{key}", "value": {"image_id": key}}]})
-    (folder / "1.png").write_bytes(png(np.zeros((9, 9, 3), np.uint8)))
-    (folder / "2.png").unlink()
-    (folder / "3.png").write_bytes((folder / "3.png").read_bytes()[:200])
-    assert [client.get(f"/api/images/{key}").status_code for key in (1, 2, 3, 4)] == [422, 422, 422, 200]
-    errors = [image["error"] for image in client.get("/api/images").json()]
-    assert "annotated as 80×60" in errors[0] and "not in the folder" in errors[1] and "cannot read" in errors[2]
-    assert errors[3] is None and len(stored_objects(photos.store, 2)) == 1
+def test_a_broken_image_is_marked_until_it_can_be_read(client, folder):
+    whole = (folder / "3.png").read_bytes()
+    (folder / "3.png").write_bytes(whole[:200])
+    assert client.get("/api/images/3").status_code == 422
+    assert "cannot read" in client.get("/api/images").json()[2]["error"]
+    (folder / "3.png").write_bytes(whole)
+    mended = client.get("/api/images").json()[2]
+    assert mended["error"] is None and client.get(f"/api/images/{mended['id']}").status_code == 200
 
 
 def test_a_newer_or_foreign_database_is_refused(folder, photos, tmp_path):
-    sqlite3.connect(photos.store.path).execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(HaistaError, match="has version 2"):
+    sqlite3.connect(photos.store.path).execute("PRAGMA user_version = 3").connection.close()
+    with pytest.raises(HaistaError, match="has version 3"):
         Store(folder)
     (tmp_path / "haista.sqlite").write_text("not a database, " * 20)
     with pytest.raises(HaistaError, match="not a database"):
@@ -193,7 +237,7 @@ def test_a_newer_or_foreign_database_is_refused(folder, photos, tmp_path):
 def test_suggestions_come_once_and_leave_finished_work_alone(photos, segmenter, folder):
     truth = json.loads((folder / "data.json").read_text())
     suggestions = Suggestions.from_file(photos, dump(folder / "found.json", truth))
-    client = TestClient(create_app(photos, segmenter, suggestions=suggestions), base_url="http://localhost")
+    client = api_client(photos, segmenter, suggestions=suggestions)
 
     def offered(key, suggest=True):
         rows = client.get(f"/api/images/{key}", params={"suggest": suggest}).json()["objects"]
@@ -222,7 +266,7 @@ def test_a_run_and_its_predicted_file_suggest_the_same(photos, folder, rgb_run, 
 
 
 def test_a_full_haista_model_proposes_the_class(photos, folder, finished_run):
-    client = TestClient(create_app(photos, Predictor(finished_run[1]).model.segmenter), base_url="http://localhost")
+    client = api_client(photos, Predictor(finished_run[1]).model.segmenter)
     outcome = client.post("/api/images/1/mask", json={"strokes": [{"points": [2, 2, 78, 58]}]}).json()
     assert outcome["proposed"] in ("cat", "dog")
 

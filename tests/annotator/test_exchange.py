@@ -13,22 +13,21 @@ import yaml
 from detectron2.data.datasets import load_coco_json
 from detectron2.data.detection_utils import annotations_to_instances
 from detectron2.data.detection_utils import read_image as stock_read_image
-from fastapi.testclient import TestClient
 from PIL import Image
 from pycocotools.coco import COCO
 from scipy.ndimage import gaussian_filter
 
+from annotating import export, imported, mark
 from haista_d2 import Predictor
-from haista_d2.annotator.importing import Importer
+from haista_d2.annotator.database import new_key
 from haista_d2.annotator.photos import Photos
 from haista_d2.annotator.schema import Change
-from haista_d2.annotator.server import create_app
-from haista_d2.annotator.store import Store, class_names, new_key
+from haista_d2.annotator.store import Store, class_names
 from haista_d2.cli import main
 from haista_d2.formats import masks, read_image
 from haista_d2.formats.polygons import mask_polygons
 from haista_d2.structures import Patch
-from helpers import dump, fill, mask_rle, overlap, ring, rle_mask, shared, stored_objects
+from helpers import api_client, dump, fill, mask_rle, overlap, ring, rle_mask, shared, stored_objects
 
 
 def ragged(seed):
@@ -36,22 +35,6 @@ def ragged(seed):
     rng = np.random.default_rng(seed)
     mask = gaussian_filter(rng.normal(size=(60, 80)), [0.7, 2, 5][seed % 3]) > 0
     return mask if seed % 4 else np.pad(mask[:5, :6] | np.eye(5, 6, dtype=bool), ((20, 35), (74, 0)))
-
-
-def imported(photos, path):
-    importer = Importer(photos)
-    importer.add_path(path)
-    return importer.report
-
-
-def mark(photos, *keys, status="done"):
-    photos.store.apply(Change(id=new_key(), marks=[{"id": str(key), "value": {"status": status}} for key in keys]))
-
-
-def export(photos, *options):
-    output = photos.folder.parent / new_key()
-    assert main(["export", str(photos.folder), "-o", str(output), *options]) == 0
-    return output
 
 
 @pytest.fixture
@@ -94,7 +77,9 @@ def test_psob_keeps_every_pixel_and_takes_only_done_images(annotated, capsys):
 
 def test_coco_polygons_load_in_stock_detectron2(annotated):
     output = export(annotated, "--format", "coco", "--val", "0.34")
-    train, val = (load_coco_json(output / f"{name}.json", output / "images") for name in ("train", "val"))
+    train, val = (
+        load_coco_json(output / f"annotations/instances_{name}.json", output / "images") for name in ("train", "val")
+    )
     assert (len(train), len(val)) == (2, 1)
     for record in train + val:
         assert stock_read_image(record["file_name"]).shape == (60, 80, 3)
@@ -131,9 +116,9 @@ def test_photos_that_others_would_misread_are_converted_and_stems_stay_apart(pho
     before = {path: path.read_bytes() for path in folder.glob("*.??g")}
     mark(photos, *(row["id"] for row in photos.listing()))
     output = export(photos, "--format", "yolo")
-    assert len(list(output.glob("labels/train/*.txt"))) == 6
-    for source, name in (("1.jpg", "1.png"), ("1.png", "1_.png"), ("deep.png", "deep.png")):
-        assert np.array_equal(np.array(Image.open(output / "images/train" / name)), read_image(folder / source))
+    assert len(list(output.glob("labels/*/*.txt"))) == 6
+    for source, name in (("1.jpg", "1_.png"), ("1.png", "1.png"), ("deep.png", "deep.png")):
+        assert np.array_equal(np.array(Image.open(*output.glob(f"images/*/{name}"))), read_image(folder / source))
     assert before == {path: path.read_bytes() for path in before}
 
 
@@ -152,7 +137,7 @@ def test_masks_that_are_still_pending_are_made_for_the_export(photos, folder):
     values = [erased | {"pending": "edits"}, {"strokes": entry["strokes"], "pending": "strokes"}]
     objects = [{"id": new_key(), "value": value | {"image_id": 1}} for value in values]
     photos.store.apply(Change(id="v", objects=objects))
-    coco = COCO(export(photos, "--all", "--format", "coco") / "annotations.json")
+    coco = COCO(export(photos, "--all", "--format", "coco") / "annotations/instances_default.json")
     assert np.argwhere(
         rle_mask(COCO(export(photos, "--all") / "annotations.json").anns[1]["segmentation"]) != whole
     ).tolist() == [[2, 3]]
@@ -168,8 +153,10 @@ def test_a_missing_image_does_not_take_its_namesake(photos, folder):
 
 def test_the_api_exports_a_zip_file(annotated, client):
     response = client.post("/api/exports?format=coco")
-    assert {"annotations.json", "images/1.png"} <= set(zipfile.ZipFile(io.BytesIO(response.content)).namelist())
-    assert "images in progress: 1" in response.headers["X-Summary"]
+    assert {"annotations/instances_default.json", "images/1.png"} <= set(
+        zipfile.ZipFile(io.BytesIO(response.content)).namelist()
+    )
+    assert "images in progress: 1" in response.headers["X-Summary"] and not list(annotated.folder.glob(".*"))
 
 
 def test_a_psob_file_survives_import_and_export_and_comes_in_once(photos, folder):
@@ -185,14 +172,15 @@ def test_a_psob_file_survives_import_and_export_and_comes_in_once(photos, folder
     content["images"][2]["width"] = 81
     mark(photos, 2)
     report = imported(photos, dump(folder / "data.json", content))
-    assert report.objects == 3 and len(report.problems) == 3
-    assert all(cause in "".join(report.problems) for cause in ("marked done", "annotated as 81×60", "a box alone"))
+    assert report.objects == 4 and len(report.problems) == 2
+    assert all(cause in "".join(report.problems) for cause in ("marked done", "annotated as 81×60"))
     assert (imported(photos, folder / "data.json").objects, len(stored_objects(photos.store))) == (0, 2)
 
-    first, second, _ = json.loads((export(photos, "--all") / "annotations.json").read_text())["annotations"]
+    first, second, _, box = json.loads((export(photos, "--all") / "annotations.json").read_text())["annotations"]
     kept = ("note", "interaction_time", "annotator", "mask_source", "strokes", "bbox", "area")
     assert [first[key] for key in kept] == [content["annotations"][0][key] for key in kept]
     assert second["mask_source"] == "imported" and "interaction_time" not in second
+    assert (box["segmentation"], box["bbox"]) == ([], content["annotations"][7]["bbox"])
 
 
 @pytest.mark.parametrize(
@@ -247,8 +235,9 @@ def test_labelmes_other_shapes(client, photos):
     content = {"imagePath": "..\\pictures\\1.png", "imageHeight": 60, "imageWidth": 80}
     body = json.dumps(content | {"shapes": [shape | {"label": "x"} for shape in shapes]}).encode("utf-8-sig")
     assert len(client.post("/api/imports?name=1.json", content=body).json()["problems"]) == 3
-    box, disc, pixels = (rle_mask(item["segmentation"]) for item in stored_objects(photos.store))
-    assert box.sum() == 300 and box[5:20, 10:30].all() and disc.sum() == pytest.approx(314, abs=8)
+    box, *masked = stored_objects(photos.store)
+    disc, pixels = (rle_mask(item["segmentation"]) for item in masked)
+    assert box["box"] == [10, 5, 20, 15] and disc.sum() == pytest.approx(314, abs=8)
     assert np.argwhere(pixels).tolist() == [[7, 5], [8, 6], [9, 7]]
     assert "not valid JSON" in client.post("/api/imports", content=b"{").json()["detail"]
 
@@ -271,7 +260,7 @@ def test_the_whole_loop_annotate_export_fine_tune_annotate(client, photos, folde
     options = ["train.max_iter=3", "dataloader.train.total_batch_size=4", f"train.output_dir={run}"]
     assert main(["train", "--config-file", "zoom/finetune", *data, *options]) == 0
 
-    tuned = TestClient(create_app(photos, Predictor(run)), base_url="http://localhost")
+    tuned = api_client(photos, Predictor(run).model.segmenter)
     again = tuned.post("/api/images/4/mask", json={"strokes": truth[-1]["strokes"]}).json()
     assert again["score"] != outcome["score"]
     assert overlap(rle_mask(again["segmentation"]), fill([ring(truth[-1]["segmentation"][0])], (60, 80))) > 0.9

@@ -19,14 +19,14 @@ from helpers import sketched_file
 def api(tmp_path, segmenter):
     path = sketched_file(tmp_path / "photos")
     photos = Photos(path.parent, Store(path.parent))
-    app = create_app(photos, segmenter, study=Study(photos, segmenter, path, 3))
+    app = create_app(photos, segmenter, token="long-secret", study=Study(photos, segmenter, path, 3))
     yield schemathesis.openapi.from_dict(app.openapi()), app
     photos.store.close()
 
 
 def test_no_request_gets_a_traceback(api):
     schema, app = api
-    client, statuses = TestClient(app, base_url="http://localhost"), set()
+    client, statuses = TestClient(app, headers={"Authorization": "Bearer long-secret"}), set()
     for operation in (result.ok() for result in schema.get_all_operations()):
         modes = schemathesis.GenerationMode
 

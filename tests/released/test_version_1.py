@@ -54,8 +54,8 @@ def test_an_annotators_database(stored):
         assert [row["status"] for row in store.images()] == ["done", "skipped"]
         assert (len(store.objects(1, deleted=True)), store.trials()[0]["interaction_time"]) == (2, 3)
     with closing(sqlite3.connect(stored / "annotator/haista.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(HaistaError, match=r"version 2.*upgrade"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(HaistaError, match=r"version 3.*upgrade"):
         Store(stored / "annotator")
 
 

@@ -8,15 +8,15 @@ import { Photo } from "./photo.js";
 export class Browser {
   opening = false;
   #turn = 0; // Only the last image that was asked for is shown.
-  #stamp = null; // of the open image's file
+  #shown = null; // the open image, as the server described it
 
   constructor(editor, stage) {
     Object.assign(this, { editor, stage, rows: editor.rows, list: new ImageList((id) => this.open(id)) });
     editor.addEventListener("change", () => this.#recount());
   }
 
-  /** Lists the folder again, and opens the image of that name, or the one in the address, or an unfinished one. */
-  async start(name) {
+  /** Lists the folder again, and opens the image with that id, or the one in the address, or an unfinished one. */
+  async start(id) {
     await this.rows.outbox.drain();
     const take = this.rows.expect();
     const [images, project] = await Promise.all([json("images"), loadProject()]);
@@ -24,10 +24,29 @@ export class Browser {
     this.list.images = images;
     this.list.update();
     byId("empty").hidden = images.length > 0;
-    const wanted = images.find((image) => image.name === name) ?? this.list.find(Number(location.hash.slice(1)));
+    // A photo without work that was replaced is a new image under the same name.
+    const successor = images.find((image) => image.name === this.#shown?.name);
+    const wanted = this.list.find(id) ?? this.list.find(Number(location.hash.slice(1))) ?? successor;
     if (wanted && (await this.open(wanted.id))) return;
     if (!(await this.step(1, isUnfinished))) await this.step(1);
     this.editor.changed();
+  }
+
+  /** Shows photos that were just added, without another look through the folder. */
+  async add(images) {
+    this.list.merge(images);
+    byId("empty").hidden = this.list.images.length > 0;
+    if (images.length) await this.open(images[0].id);
+  }
+
+  /** Keeps the work on a photo that has changed, or drops it. */
+  async settle(keep) {
+    const { id, digest } = this.#shown;
+    await this.rows.outbox.drain();
+    const settled = await json(`images/${id}/settlement?digest=${digest}&keep=${keep}`, new Blob()).catch((error) =>
+      toast(explain(error), 8),
+    );
+    await this.start(settled?.id);
   }
 
   /** Opens the next or the previous image that passes the test. Broken ones are marked and passed over. */
@@ -49,28 +68,56 @@ export class Browser {
     this.#busy(id !== this.editor.image);
     try {
       const image = await json(`images/${id}?suggest=${this.editor.suggesting}`);
-      const fresh = id !== this.editor.image || image.stamp !== this.#stamp;
+      const fresh = id !== this.editor.image || image.digest !== this.#shown.digest;
       const photo = fresh && (await new Photo(image, this.editor.project.tile, () => this.stage.invalidate()).load());
       if (turn !== this.#turn) return true;
       take("objects", image.objects);
       take("marks", [image.mark]);
-      entry.error = null;
-      if (!fresh) return (this.editor.changed(), this.editor.refreshAll(), true);
-      this.#stamp = image.stamp;
+      this.#describe(image, entry);
+      if (!fresh) {
+        this.editor.changed();
+        this.editor.refreshAll();
+        return true;
+      }
       history.replaceState(null, "", `#${id}`);
-      byId("title").textContent = entry.name;
+      if (image.copy_of) toast(`This photo is identical to ${image.copy_of}, which has been worked on.`, 8);
       this.stage.show(photo);
       this.editor.open(id);
       this.list.reveal(id);
       return true;
     } catch (error) {
-      if (error instanceof Refusal && error.status === 422) entry.error = error.message;
+      if (error instanceof Refusal && error.status === 422 && entry) entry.error = error.message;
+      if (error instanceof Refusal && error.status === 410) return this.#relist(entry, error);
       toast(explain(error), 8);
       this.list.update();
       return false;
     } finally {
       if (turn === this.#turn) this.#busy(false);
     }
+  }
+
+  /** The image's file has gone, and another may have taken its name. */
+  async #relist(entry, refusal) {
+    if (entry) entry.error = refusal.message;
+    this.list.images = await json("images").catch(() => this.list.images);
+    this.list.update();
+    const successor = this.list.images.find(({ name, error }) => name === entry?.name && !error);
+    if (successor && successor.id !== entry.id) return this.open(successor.id);
+    toast(refusal.message, 8);
+    return false;
+  }
+
+  #describe(image, entry) {
+    this.#shown = image;
+    this.editor.doubt = image.changed;
+    if (entry) Object.assign(entry, { name: image.name, file: image.changed ? "changed" : "present", error: null });
+    this.list.update();
+    byId("title").textContent = image.name;
+    byId("changed").hidden = !image.changed;
+    byId("changed").querySelector("[data-command=keep]").hidden = !image.changed?.fits;
+    byId("changed").querySelector("p").textContent = image.changed?.fits
+      ? "This photo has changed since it was annotated. Do its objects still fit? It is not exported until you say."
+      : "This photo has another size than when it was annotated. Drop its objects, or put the old photo back.";
   }
 
   /** While another image loads, a stroke would land on the wrong one. */
@@ -81,9 +128,9 @@ export class Browser {
 
   #recount() {
     const entry = this.list.find(this.editor.image);
-    if (!entry) return;
+    if (!entry || this.editor.doubt) return;
     const objects = this.editor.objects.filter(([, item]) => item.state !== "suggested").length;
-    const status = this.rows.get("marks", String(entry.id))?.status ?? (objects ? "in progress" : "untouched");
+    const status = this.rows.get("marks", String(entry.id))?.status ?? (objects || entry.imported ? "in progress" : "untouched");
     if (entry.objects === objects && entry.status === status) return;
     Object.assign(entry, { objects, status });
     this.list.update();

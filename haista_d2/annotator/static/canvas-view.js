@@ -2,7 +2,7 @@
 
 import { Gestures } from "./gestures.js";
 import { paintBox, paintLine, paintMask, paintStroke } from "./paint.js";
-import { shapeOf } from "./shape.js";
+import { objectShape } from "./shape.js";
 
 const PEN_ERASER = 5; // the button of a pen's other end
 const REACH = 9; // CSS pixels within which a click finds a stroke
@@ -16,7 +16,7 @@ export class CanvasView {
   constructor(stage, editor) {
     Object.assign(this, { stage, editor });
     this.gestures = new Gestures(stage, {
-      draws: (event) => this.tool !== "select" && !(event.ctrlKey || event.metaKey || event.altKey),
+      draws: (event) => !editor.doubt && this.tool !== "select" && !(event.ctrlKey || event.metaKey || event.altKey),
       onLine: (points, seconds, event) => this.#drawn(points, seconds, event),
       onClick: (point, event) => this.#clicked(point, event),
     });
@@ -51,7 +51,7 @@ export class CanvasView {
     const probe = new OffscreenCanvas(1, 1).getContext("2d");
     const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]);
     const hits = this.editor.objects
-      .map(([id, item]) => ({ id, ...shapeOf(item.segmentation) }))
+      .map(([id, item]) => ({ id, ...objectShape(item) }))
       .filter(({ path }) => path && probe.isPointInPath(path, x, y, "evenodd"))
       .sort((first, second) => area(first) - area(second));
     // Another click takes the next object under the same point.
@@ -65,8 +65,8 @@ export class CanvasView {
     const others = editor.objects
       .filter(([id]) => id !== editor.activeId)
       .map(([, item]) => ({ item, colour: colourOf(editor.classes.nameOf(item)) }));
-    const same = ({ item, colour }, place) =>
-      item === this.#others[place].item && colour === this.#others[place].colour;
+    const same = ({ item, colour }, position) =>
+      item === this.#others[position].item && colour === this.#others[position].colour;
     if (others.length === this.#others.length && others.every(same)) return stage.redraw();
     this.#others = others;
     stage.heavy = others.length > 30;
@@ -76,7 +76,7 @@ export class CanvasView {
   #drawOthers(context, pixel) {
     const [x0, y0, x1, y1] = this.stage.visible;
     for (const { item, colour } of this.hidden ? [] : this.#others) {
-      const shape = shapeOf(item.segmentation, pixel);
+      const shape = objectShape(item, pixel);
       if (item.pending) for (const { points } of item.strokes) paintStroke(context, points, pixel, colour);
       if (!shape || shape.box[0] > x1 || shape.box[1] > y1 || shape.box[2] < x0 || shape.box[3] < y0) continue;
       paintMask(context, shape, colour, pixel, item.state === "suggested" ? { fill: 0.12, dashed: true } : {});
@@ -86,7 +86,7 @@ export class CanvasView {
   #drawActive(context, pixel) {
     const { active, classes } = this.editor;
     if (active && !this.hidden) {
-      const [shape, name] = [shapeOf(active.segmentation, pixel), classes.nameOf(active)];
+      const [shape, name] = [objectShape(active, pixel), classes.nameOf(active)];
       const colour = classes.palette()(name);
       if (shape) {
         paintMask(context, shape, colour, pixel, { fill: 0.38, width: 1.75 });

@@ -4,6 +4,12 @@ import { newKey } from "./api.js";
 
 export const DEFAULT_CLASS = "object";
 
+/** The same for names that look the same, as `class_key` is on the server. */
+function classKey(name) {
+  const visible = name.replace(/[\u200b\u2060\ufeff]/g, "").normalize("NFC");
+  return visible.replace(/[\s\x1c-\x1f\x85]+/g, " ").trim();
+}
+
 export class Classes {
   constructor(rows) {
     this.rows = rows;
@@ -29,12 +35,12 @@ export class Classes {
   }
 
   find(name) {
-    return this.list().find(([, other]) => other === name)?.[0] ?? null;
+    return this.list().find(([, other]) => classKey(other) === classKey(name))?.[0] ?? null;
   }
 
   /** The id of the class of that name. If it is new, the edit that makes it is added to `edits`. */
   obtain(name, edits) {
-    const planned = edits.find(([table, , value]) => table === "classes" && value.name === name);
+    const planned = edits.find(([table, , value]) => table === "classes" && classKey(value.name) === classKey(name));
     const id = this.find(name) ?? planned?.[1];
     if (id) return id;
     edits.push(["classes", newKey(), { name, merged_into: null }]);
@@ -47,13 +53,13 @@ export class Classes {
 
   /** A function from a class's name to its colour. */
   palette() {
-    const places = new Map(
+    const positions = new Map(
       this.rows
         .all("classes")
-        .map(([, { name }], place) => [name, place])
+        .map(([, { name }], position) => [name, position])
         .reverse(),
     );
-    const spare = places.size;
-    return (name) => `hsl(${(190 + 137.5 * (places.get(name) ?? spare)) % 360} 90% 62%)`;
+    const spare = positions.size;
+    return (name) => `hsl(${(190 + 137.5 * (positions.get(name) ?? spare)) % 360} 90% 62%)`;
   }
 }

@@ -13,6 +13,7 @@ export class Editor extends EventTarget {
   activeId = null;
   currentClass = null; // for the next object
   suggesting = false;
+  doubt = null; // { fits } while the open photo has changed, and nobody has said what becomes of its objects
   #clock = new Clock();
   #refreshing = new Set();
   #labelled = new Set(); // objects whose class a person chose, so that no model's proposal replaces it
@@ -30,13 +31,21 @@ export class Editor extends EventTarget {
 
   /** [id, value] of what is shown on the open image. */
   get objects() {
+    if (this.doubt && !this.doubt.fits) return [];
     const suggested = this.suggesting && !this.rows.get("marks", String(this.image));
     const shown = (item) => item.image_id === this.image && (suggested || item.state !== "suggested");
     return this.rows.all("objects").filter(([, item]) => shown(item));
   }
 
+  /** The ids of the suggestions that are shown, less those that were sketched since they were suggested. */
+  get openSuggestions() {
+    const taken = this.objects.filter(([, item]) => item.state !== "suggested").map(([, item]) => item);
+    const isNew = (item) => taken.every((other) => boxOverlap(item, other) < SAME_BOX);
+    return this.objects.filter(([, item]) => item.state === "suggested" && isNew(item)).map(([id]) => id);
+  }
+
   changed() {
-    if (!this.objects.some(([id]) => id === this.activeId)) this.activeId = null;
+    if (this.doubt || !this.objects.some(([id]) => id === this.activeId)) this.activeId = null;
     this.currentClass = this.classes.resolve(this.currentClass) ?? this.classes.list()[0]?.[0] ?? null;
     this.dispatchEvent(new Event("change"));
   }
@@ -59,7 +68,9 @@ export class Editor extends EventTarget {
 
   addStroke(points, duration) {
     const item = this.active ?? this.#begin();
-    if (item.strokes.length >= this.project.limits.strokes)
+    const { limits } = this.project;
+    const count = item.strokes.reduce((sum, stroke) => sum + stroke.points.length, points.length) / 2;
+    if (item.strokes.length >= limits.strokes || count > limits.points)
       return toast("This object has all the strokes it can hold.");
     const base = item.base ?? (item.origin ? item.segmentation : null);
     this.#draw(item, { base, strokes: [...item.strokes, { points, source: "human", duration }], pending: "strokes" });
@@ -76,8 +87,8 @@ export class Editor extends EventTarget {
   removeStroke(index = this.active?.strokes.length - 1) {
     const item = this.active;
     if (!item?.strokes.length) return;
-    const strokes = item.strokes.filter((_, place) => place !== index);
-    if (!(strokes.length || item.origin || item.edits.length)) return this.remove();
+    const strokes = item.strokes.filter((_, position) => position !== index);
+    if (!(strokes.length || item.origin || item.box || item.edits.length)) return this.remove();
     const imported = index < item.base_strokes;
     this.#draw(item, imported ? { strokes, base_strokes: item.base_strokes - 1 } : { strokes, pending: "strokes" });
   }
@@ -94,18 +105,16 @@ export class Editor extends EventTarget {
     this.changed();
   }
 
-  /** All but those that were sketched since they were suggested. */
   acceptSuggestions() {
     this.select(null);
-    const taken = this.objects.filter(([, item]) => item.state !== "suggested").map(([, item]) => item.segmentation);
-    const isNew = ({ segmentation }) => taken.every((other) => boxOverlap(segmentation, other) < SAME_BOX);
-    const ids = this.objects.filter(([, item]) => item.state === "suggested" && isNew(item)).map(([id]) => id);
-    this.rows.commit(this.image, this.#acceptance(ids));
+    this.rows.commit(this.image, this.#acceptance(this.openSuggestions));
   }
 
-  /** "done", "skipped", or null to reopen the image. */
-  mark(status) {
-    const edits = this.#acceptance(this.objects.filter(([, item]) => item.state === "draft").map(([id]) => id));
+  /** "done", "skipped", or null to reopen the image. `suggestions` is "accept" or "dismiss", for the open ones. */
+  mark(status, suggestions = null) {
+    const drafts = this.objects.filter(([, item]) => item.state === "draft").map(([id]) => id);
+    const edits = this.#acceptance([...drafts, ...(suggestions === "accept" ? this.openSuggestions : [])]);
+    if (suggestions === "dismiss") edits.push(...this.openSuggestions.map((id) => ["objects", id, null]));
     this.activeId = null;
     this.rows.commit(this.image, [...edits, ["marks", String(this.image), status && { status }]]);
   }
@@ -127,8 +136,9 @@ export class Editor extends EventTarget {
   renameClass(id, name) {
     const value = this.rows.get("classes", id);
     const other = this.classes.find(name);
-    if (other === id) return;
-    this.rows.commit(this.image, [["classes", id, other ? { ...value, merged_into: other } : { ...value, name }]]);
+    if (name === value.name) return;
+    const changes = other && other !== id ? { merged_into: other } : { name };
+    this.rows.commit(this.image, [["classes", id, { ...value, ...changes }]]);
   }
 
   /** Undo, or with `forward` redo. Returns the image that it happened on. */

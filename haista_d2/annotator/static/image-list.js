@@ -4,8 +4,12 @@ import { byId, element } from "./dom.js";
 
 const ROW = 56; // CSS pixels, as in style.css
 
-export const statusOf = (image) => (image.error ? "broken" : image.status);
-export const isUnfinished = (image) => ["untouched", "in progress"].includes(statusOf(image));
+export function statusOf({ file, error, status }) {
+  if (file !== "present") return file;
+  return error ? "broken" : status;
+}
+
+export const isUnfinished = (image) => ["untouched", "in progress", "changed"].includes(statusOf(image));
 
 export class ImageList {
   images = [];
@@ -33,6 +37,13 @@ export class ImageList {
     return this.images.find((image) => image.id === id);
   }
 
+  /** Takes images that are new, or that have changed. */
+  merge(images) {
+    const byKey = new Map([...this.images, ...images].map((image) => [image.id, image]));
+    this.images = [...byKey.values()].sort((first, second) => (first.name < second.name ? -1 : 1));
+    this.update();
+  }
+
   /** The first image that passes `test`, going round the list from the current one in steps of 1 or -1. */
   next(step, test) {
     const count = this.images.length;
@@ -47,9 +58,10 @@ export class ImageList {
   update() {
     this.#shown = this.images.filter((image) => this.#matches(image));
     this.scroller.firstElementChild.style.height = `${this.#shown.length * ROW}px`;
-    const done = this.images.filter((image) => image.status === "done").length;
-    byId("count").textContent = `${done.toLocaleString()} of ${this.images.length.toLocaleString()} done`;
-    Object.assign(byId("progress"), { max: this.images.length || 1, value: done });
+    const counted = this.images.filter((image) => image.file !== "missing");
+    const done = counted.filter((image) => image.status === "done" && image.file === "present").length;
+    byId("count").textContent = `${done.toLocaleString()} of ${counted.length.toLocaleString()} done`;
+    Object.assign(byId("progress"), { max: counted.length || 1, value: done });
     this.#render();
   }
 
@@ -70,7 +82,8 @@ export class ImageList {
     const first = Math.max(0, Math.floor(this.scroller.scrollTop / ROW) - 2);
     const visible = this.#shown.slice(first, first + Math.ceil(this.scroller.clientHeight / ROW) + 5);
     for (const [id, row] of this.#rows) {
-      if (visible.some((image) => image.id === id)) continue;
+      // A photo that has changed needs a new thumbnail.
+      if (visible.some((image) => image.id === id && image.file === row.dataset.file)) continue;
       row.remove();
       this.#rows.delete(id);
     }
@@ -81,16 +94,18 @@ export class ImageList {
       row.title = image.error ?? image.name;
       row.ariaCurrent = String(image.id === this.current);
       row.dataset.status = statusOf(image);
+      row.querySelector("b").textContent = image.name;
       row.querySelector("small").textContent = statusOf(image) + objects;
     });
   }
 
   #addRow(image) {
     const thumbnail = element("img", { alt: "", onerror: () => thumbnail.removeAttribute("src") });
-    const text = element("span", {}, element("b", {}, image.name), element("small"));
+    const text = element("span", {}, element("b"), element("small"));
     const row = element("button", { className: "image", onclick: () => this.onPick(image.id) }, thumbnail, text);
     // Rows that only scroll past ask for nothing.
-    setTimeout(() => row.isConnected && (thumbnail.src = `api/images/${image.id}/thumbnail`), 150);
+    setTimeout(() => row.isConnected && (thumbnail.src = `api/images/${image.id}/thumbnail?${image.file}`), 150);
+    row.dataset.file = image.file;
     this.#rows.set(image.id, row);
     return this.scroller.firstElementChild.appendChild(row);
   }

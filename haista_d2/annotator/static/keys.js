@@ -42,7 +42,7 @@ export function bindCommands(commands) {
 }
 
 function nameOf({ key, code, ctrlKey, metaKey, shiftKey }) {
-  // Digits go by their place, as French keyboards need, and so do the letters of other alphabets.
+  // Digits go by their position, as French keyboards need, and so do the letters of other alphabets.
   const digit = /^Digit[1-9]$/.test(code) && !/^[-+=?[\]]$/.test(key);
   const letter = /^[a-z]$/i.test(key) ? key : /^\p{L}$/u.test(key) && code.startsWith("Key") ? code.at(-1) : null;
   const name = digit ? code.at(-1) : letter ? `${shiftKey ? "Shift+" : ""}${letter.toUpperCase()}` : key;

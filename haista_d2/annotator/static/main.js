@@ -23,7 +23,7 @@ new SidePanel(editor);
 
 const status = () => editor.rows.get("marks", String(editor.image))?.status;
 const button = (command) => document.querySelector(`[data-command=${command}]`);
-const restart = (name) => browser.start(name).catch((error) => toast(explain(error), 8));
+const restart = (id) => browser.start(id).catch((error) => toast(explain(error), 8));
 
 function showState() {
   for (const tool of ["sketch", "select", "brush", "eraser"]) button(tool).ariaPressed = String(view.tool === tool);
@@ -51,13 +51,23 @@ function closeTip() {
 
 /** For a command that must not come in the middle of a stroke, and for one that also changes the open image. */
 const idle = (run) => () => !view.gestures.line && run();
-const editing = (run) => idle(() => editor.image !== null && !browser.opening && run());
+const editing = (run) => idle(() => editor.image !== null && !browser.opening && !editor.doubt && run());
 
 const finish = (mark) =>
-  editing(() => {
-    editor.mark(mark);
+  editing(async () => {
+    const [image, open] = [editor.image, mark === "done" ? editor.openSuggestions.length : 0];
+    const suggestions = open ? await askAboutSuggestions(open) : null;
+    if (suggestions === "" || image !== editor.image) return;
+    editor.mark(mark, suggestions);
     browser.nextUnfinished();
   });
+
+function askAboutSuggestions(count) {
+  const dialog = byId("open-suggestions");
+  const subject = count === 1 ? "One suggestion is" : `${count} suggestions are`;
+  dialog.querySelector("p").textContent = `${subject} not accepted. An export would show nothing there.`;
+  return ask(dialog);
+}
 
 const travel = (forward) =>
   editing(() => {
@@ -113,16 +123,19 @@ bindCommands({
   trust: { keys: ["Shift+A"], help: "Accept all suggestions", run: editing(() => editor.acceptSuggestions()) },
   help: { keys: ["?"], help: "All shortcuts", run: () => ask(byId("help")) },
   add: { keys: [], help: "Add photos, or import annotations", run: () => byId("files").click() },
-  export: { keys: [], help: "Export", run: () => exportDialog(outbox) },
+  folder: { keys: [], help: "Add or import a folder", run: () => byId("folder").click() },
+  keep: { keys: [], help: "Keep the objects", run: () => browser.settle(true) },
+  drop: { keys: [], help: "Drop the objects", run: () => browser.settle(false) },
+  export: { keys: [], help: "Export", run: () => exportDialog(project, outbox) },
   tip: { keys: [], help: "Close", run: closeTip },
 });
 
 document.title = `${project.name} · HAISTA`;
 byId("tip").hidden = localStorage.getItem("haista:tip") !== null;
-byId("brush-size").addEventListener(
-  "change",
-  ({ target }) => (setView({ brush: Number(target.value) }), target.blur()),
-);
+byId("brush-size").addEventListener("change", ({ target }) => {
+  setView({ brush: Number(target.value) });
+  target.blur();
+});
 button("suggest").hidden = !project.suggestions;
 editor.suggesting = project.suggestions && !localStorage.getItem(`haista:${project.id}:blind`);
 editor.addEventListener("change", showState);
@@ -130,6 +143,6 @@ outbox.addEventListener("discard", () => location.reload());
 addEventListener("hashchange", () => restart());
 // Another tab may have worked meanwhile.
 document.addEventListener("visibilitychange", () => !document.hidden && outbox.state === "saved" && restart());
-acceptFiles(project, outbox, restart);
+acceptFiles(project, outbox, ({ images, imported }) => (imported ? restart(images[0]?.id) : browser.add(images)));
 showState();
 await restart();

@@ -56,7 +56,7 @@ export class Outbox extends EventTarget {
         if (this.state === "offline") this.dispatchEvent(new Event("reconnect"));
         if (this.#queue.length) this.#report("saving");
       } catch (error) {
-        if (error instanceof Refusal && [404, 409, 413, 422].includes(error.status)) {
+        if (error instanceof Refusal && [404, 409, 410, 413, 422].includes(error.status)) {
           await this.#settle(entry, error);
         } else {
           this.#report("offline", error instanceof Refusal ? error.message : "");

@@ -2,7 +2,8 @@
 
 export const INK = "#ffe14d";
 
-export function paintMask(context, { path }, colour, pixel, { fill = 0.3, width = 1.25, dashed = false } = {}) {
+/** A bare box is only outlined, so that nobody takes it for a mask. */
+export function paintMask(context, { path, bare }, colour, pixel, { fill = 0.3, width = 1.25, dashed = false } = {}) {
   context.save();
   Object.assign(context, {
     fillStyle: colour,
@@ -11,8 +12,8 @@ export function paintMask(context, { path }, colour, pixel, { fill = 0.3, width 
     lineJoin: "bevel",
     lineCap: "butt",
   });
-  context.fill(path, "evenodd");
-  Object.assign(context, { globalAlpha: 1, lineWidth: width * pixel });
+  if (!bare) context.fill(path, "evenodd");
+  Object.assign(context, { globalAlpha: 1, lineWidth: (bare ? 2 : width) * pixel });
   if (dashed) context.setLineDash([6 * pixel, 5 * pixel]);
   context.stroke(path);
   context.restore();

@@ -7,8 +7,8 @@ const KEPT = 48; // tiles
 export class Photo {
   #tiles = new Map();
 
-  constructor({ id, width, height }, side, onLoad) {
-    Object.assign(this, { id, width, height, side, onLoad });
+  constructor({ id, digest, width, height }, side, onLoad) {
+    Object.assign(this, { id, digest, width, height, side, onLoad });
     this.top = Math.max(0, Math.ceil(Math.log2(Math.max(width, height) / side)));
   }
 
@@ -37,23 +37,23 @@ export class Photo {
     }
   }
 
-  #tile(...place) {
-    const key = place.join("/");
+  #tile(...position) {
+    const key = position.join("/");
     const entry = this.#tiles.get(key) ?? { bitmap: null };
     if (!this.#tiles.delete(key)) {
       const arrived = (bitmap) => {
         entry.bitmap = bitmap;
         this.onLoad();
       };
-      this.#fetch(...place).then(arrived, () => setTimeout(() => this.#tiles.delete(key), 2000));
+      this.#fetch(...position).then(arrived, () => setTimeout(() => this.#tiles.delete(key), 2000));
     }
     this.#tiles.set(key, entry); // A Map keeps its order, so the first key is the one that was drawn longest ago.
     if (this.#tiles.size > KEPT) this.#tiles.delete(this.#tiles.keys().next().value);
     return entry.bitmap;
   }
 
-  async #fetch(...place) {
-    const response = await request(`images/${this.id}/tiles/${place.join("/")}`);
+  async #fetch(...position) {
+    const response = await request(`images/${this.id}/tiles/${position.join("/")}?digest=${this.digest}`);
     return createImageBitmap(await response.blob(), { colorSpaceConversion: "none" });
   }
 }

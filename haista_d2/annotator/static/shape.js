@@ -13,9 +13,19 @@ export function shapeOf(rle, pixel = 1) {
   return (shapes.get(rle)[step] ??= trace(columnsOf(rle, step), rle.size[0] + 1, step));
 }
 
-/** The IoU of two masks' boxes. */
-export function boxOverlap(...masks) {
-  const [a, b] = masks.map((rle) => shapeOf(rle)?.box ?? [0, 0, 0, 0]);
+/** An object's shape: that of its mask or, while it has none, { path, box, bare: true } of its box. */
+export function objectShape({ segmentation, box }, pixel = 1) {
+  const shape = shapeOf(segmentation, pixel);
+  if (shape || !box) return shape;
+  const [x, y, width, height] = box;
+  const path = new Path2D();
+  path.rect(x, y, width, height);
+  return { path, box: [x, y, x + width, y + height], bare: true };
+}
+
+/** The IoU of two objects' boxes. */
+export function boxOverlap(...items) {
+  const [a, b] = items.map((item) => objectShape(item)?.box ?? [0, 0, 0, 0]);
   const area = ([x0, y0, x1, y1]) => Math.max(0, x1 - x0) * Math.max(0, y1 - y0);
   const shared = area(a.map((value, side) => (side < 2 ? Math.max : Math.min)(value, b[side])));
   return shared / (area(a) + area(b) - shared || 1);
@@ -24,12 +34,12 @@ export function boxOverlap(...masks) {
 /** Five bits a character, low bits first. From the fourth on, a number is relative to the one two before. */
 function runsOf(counts) {
   const runs = [];
-  for (let place = 0; place < counts.length;) {
+  for (let position = 0; position < counts.length;) {
     let value = 0;
     let unit = 1;
     let code;
     do {
-      code = counts.charCodeAt(place++) - 48;
+      code = counts.charCodeAt(position++) - 48;
       value += (code & 31) * unit;
       unit *= 32;
     } while (code & 32);

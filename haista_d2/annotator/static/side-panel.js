@@ -1,6 +1,7 @@
 // The lists of classes, of objects, and of the active object's strokes.
 
 import { ask, byId, element, toast } from "./dom.js";
+import { objectShape } from "./shape.js";
 
 export class SidePanel {
   #rows = new WeakMap(); // for each list, its rows by what they show
@@ -25,11 +26,11 @@ export class SidePanel {
 
   #matching() {
     const typed = byId("class-name").value.trim().toLowerCase();
-    const place = ([, name]) => name.toLowerCase().indexOf(typed);
+    const position = ([, name]) => name.toLowerCase().indexOf(typed);
     return this.editor.classes
       .list()
-      .filter((entry) => place(entry) >= 0)
-      .sort((a, b) => place(a) - place(b));
+      .filter((entry) => position(entry) >= 0)
+      .sort((a, b) => position(a) - position(b));
   }
 
   #render() {
@@ -58,9 +59,8 @@ export class SidePanel {
     });
 
     const objectRows = objects.map(([id, item]) => {
-      const score = item.score == null || item.edits.length ? "" : `${Math.round(100 * item.score)}%`;
-      const note = item.state === "suggested" ? `suggested ${score}` : item.iscrowd ? "crowd" : score;
-      return [id, classes.nameOf(item), colourOf(classes.nameOf(item)), note, id === editor.activeId];
+      const name = classes.nameOf(item);
+      return [id, name, colourOf(name), noteOn(item), id === editor.activeId];
     });
     this.#fill(byId("objects"), objectRows.reverse(), (id, name, colour, note, chosen) => {
       const remove = () => (editor.select(id), editor.remove());
@@ -106,9 +106,16 @@ export class SidePanel {
     );
     if ((await ask(byId("class-dialog"))) !== "save") return;
     const wanted = elements.into.value || elements.name.value.trim() || name;
-    if (others.some(([, other]) => other === wanted)) toast(`Merged “${name}” into “${wanted}” on every image.`);
+    if (![null, id].includes(this.editor.classes.find(wanted))) toast(`Merged “${name}” into “${wanted}” on every image.`);
     this.editor.renameClass(id, wanted);
   }
+}
+
+function noteOn(item) {
+  const score = item.score == null || item.edits.length ? "" : `${Math.round(100 * item.score)}%`;
+  if (item.state === "suggested") return `suggested ${score}`;
+  if (item.iscrowd) return "crowd";
+  return item.box && objectShape(item).bare ? "box" : score;
 }
 
 function row(name, colour, chosen, onclick, note, action) {

@@ -44,10 +44,10 @@ export class Stage {
     const least = Math.min(1, this.#scaleFor([0, 0, this.photo.width, this.photo.height]) / 2);
     const scale = Math.min(MAX_SCALE, Math.max(least, this.view.scale * factor));
     // A strip of the photo always stays in sight.
-    const place = (pivot, old, shift, length, room) =>
+    const offset = (pivot, old, shift, length, room) =>
       Math.min(room - 40, Math.max(40 - length * scale, pivot + ((old - pivot) * scale) / this.view.scale + shift));
-    const left = place(x, this.view.left, dx, this.photo.width, area.width);
-    this.#move({ scale, left, top: place(y, this.view.top, dy, this.photo.height, area.height) });
+    const left = offset(x, this.view.left, dx, this.photo.width, area.width);
+    this.#move({ scale, left, top: offset(y, this.view.top, dy, this.photo.height, area.height) });
     this.#fitted = null;
   }
 

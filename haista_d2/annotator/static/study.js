@@ -137,12 +137,12 @@ await insist(byId("welcome"));
 const participant = byId("participant").value.trim();
 sessionStorage.setItem("haista:participant", participant);
 const { steps, total } = await patiently(() => json(`study/plan?participant=${encodeURIComponent(participant)}`));
-for (const [place, step] of steps.entries()) {
+for (const [position, step] of steps.entries()) {
   const [name, advice] = CONDITIONS[step.condition];
-  byId("title").textContent = `${name} · ${total - steps.length + place + 1} of ${total}`;
+  byId("title").textContent = `${name} · ${total - steps.length + position + 1} of ${total}`;
   byId("advice").textContent = byId("briefing").querySelector("p").textContent = advice;
   byId("briefing").querySelector("h2").textContent = name;
-  if (step.condition !== steps[place - 1]?.condition) await insist(byId("briefing"));
+  if (step.condition !== steps[position - 1]?.condition) await insist(byId("briefing"));
   const load = async () =>
     new Photo(await json(`images/${step.image_id}`), project.tile, () => stage.invalidate()).load();
   stage.show(await patiently(load), around(step.box));

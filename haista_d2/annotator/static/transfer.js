@@ -1,45 +1,43 @@
 // Files in and out: dropped photos, imported annotations, and the export.
 
-import { explain, json, request } from "./api.js";
+import { Refusal, explain, json, newKey, request } from "./api.js";
 import { ask, byId, element, toast } from "./dom.js";
 
-const named = (file) => [file.name, file];
+const named = (file) => [file.webkitRelativePath || file.name, file];
+const isHidden = ([path]) => path.split("/").some((part) => part.startsWith("."));
 
-/** `onAdded` is called after each batch of files, with the name of its first photo if it has one. */
+/** `onAdded` is called after each drop, with the `images` that came and with whether anything was `imported`. */
 export function acceptFiles(project, outbox, onAdded) {
-  /** `files` are [path, file]. */
+  /** `files` are [path, file]. The server gets them all before it says what each one is. */
   async function add(files) {
-    const isJson = ([path]) => /\.json$/i.test(path);
-    const [photos, notes] = [[], []];
-    let renamed = false;
-    // Photos first, so that the annotations find them.
-    for (const [place, [path, file]] of files.sort((a, b) => isJson(a) - isJson(b)).entries()) {
-      toast(`Adding ${place + 1} of ${files.length}…`, 600);
-      try {
-        if (file.size > project.limits.upload) {
-          notes.push(`${path}: is over the limit of ${project.limits.upload >> 20} MB; copy it into the folder.`);
-        } else if (isJson([path]) && renamed) {
-          notes.push(`${path}: not imported, because it could now name the wrong photo; drop both in a new folder.`);
-        } else if (isJson([path])) {
-          await outbox.drain();
-          const { summary, problems } = await json(`imports?name=${encodeURIComponent(path)}`, file);
-          notes.push(`${path}: ${summary}`, ...problems);
-        } else {
-          photos.push((await json(`uploads?name=${encodeURIComponent(path)}`, file)).name);
-          if (photos.at(-1) !== path) notes.push(`${path}: that name is taken, so it is now ${photos.at(-1)}.`);
-          renamed ||= photos.at(-1) !== path;
-        }
-      } catch (error) {
-        notes.push(explain(error));
+    const [drop, notes] = [newKey(), []];
+    let sent = 0;
+    try {
+      for (const [position, [path, file]] of files.entries()) {
+        toast(`Sending ${position + 1} of ${files.length}…`, 600);
+        const problem = await send(drop, path, file, project.limits.upload);
+        if (problem) notes.push(problem);
+        else sent++;
       }
+      toast("Adding…", sent ? 3600 : 0);
+      await outbox.drain();
+      const added = sent ? await json(`drops/${drop}`, new Blob()) : { images: [], notes: [] };
+      toast(`Photos added: ${added.images.length}`, added.images.length ? 3 : 0);
+      notes.push(...added.notes);
+      await onAdded(added);
+    } catch (error) {
+      toast("", 0);
+      notes.push(explain(error));
     }
-    toast(`Photos added: ${photos.length}`, photos.length ? 3 : 0);
-    await onAdded(photos[0]);
     if (notes.length) report("Added files", notes);
   }
 
-  const picker = byId("files");
-  picker.addEventListener("change", () => add([...picker.files].map(named)).then(() => (picker.value = "")));
+  for (const picker of [byId("files"), byId("folder")]) {
+    picker.addEventListener("change", async () => {
+      await add([...picker.files].map(named).filter((entry) => !isHidden(entry)));
+      picker.value = "";
+    });
+  }
   for (const type of ["dragover", "dragleave", "drop"]) {
     addEventListener(type, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
@@ -50,18 +48,35 @@ export function acceptFiles(project, outbox, onAdded) {
   }
 }
 
-export async function exportDialog(outbox) {
+/** Resolves to why the file is left out, if it is. */
+async function send(drop, path, file, limit) {
+  if (file.size > limit) return `${path}: is over the limit of ${limit >> 20} MB; copy it into the folder.`;
+  try {
+    await request(`drops/${drop}/files?name=${encodeURIComponent(path)}`, file);
+    return null;
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 422) return error.message;
+    throw error;
+  }
+}
+
+export async function exportDialog(project, outbox) {
   const dialog = byId("export-dialog");
-  if ((await ask(dialog)) !== "export") return;
   const { format, val, all } = dialog.firstElementChild.elements;
+  for (const [name, summary] of format.length ? [] : Object.entries(project.formats)) {
+    format.add(new Option(`${name}: ${summary}`, name, name === "psob", name === "psob"));
+  }
+  if ((await ask(dialog)) !== "export") return;
   toast("Exporting…", 600);
   try {
     await outbox.drain();
-    const response = await request(`exports?format=${format.value}&val=${val.value}&all=${all.checked}`, new Blob());
+    const query = new URLSearchParams({ format: format.value, all: all.checked });
+    if (val.value) query.set("val", val.value);
+    const response = await request(`exports?${query}`, new Blob());
     const link = element("a", { href: URL.createObjectURL(await response.blob()), download: `${format.value}.zip` });
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-    toast(response.headers.get("X-Summary"), 10);
+    toast(decodeURIComponent(response.headers.get("X-Summary")), 15);
   } catch (error) {
     toast(explain(error), 10);
   }

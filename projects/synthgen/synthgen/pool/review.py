@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from haista_d2.annotator.export import finish_masks
+from haista_d2.annotator.database import DATABASE, new_key
+from haista_d2.annotator.models import finish_mask
 from haista_d2.annotator.photos import Photos
 from haista_d2.annotator.schema import Change, Class, Item, Rle, Write
-from haista_d2.annotator.store import DATABASE, Store, class_names, new_key
+from haista_d2.annotator.store import Store, class_names
 from haista_d2.errors import HaistaError
 from haista_d2.formats import masks
 from haista_d2.formats.atomic import atomic_write
 from haista_d2.formats.images import list_images, read_levels
-from haista_d2.inference.opening import open_model
+from haista_d2.inference.records import open_recorded
 
 from ..raw import Shot, file_digest
 from .copies import Copies, copy_name
@@ -65,14 +66,14 @@ def corrections(pool: Pool, shots: Iterable[Shot]) -> dict[str, dict[str, Any] |
         return {}
     found: dict[str, dict[str, Any] | None] = {}
     with closing(Store(folder)) as store:
-        photos, model = Photos(folder, store), cache(lambda: open_model().segmenter)
+        photos, models = Photos(folder, store), cache(open_recorded)
         changed = {row["name"]: row for row in store.images() if _is_changed(store, row)}
         copies = Copies(folder, changed)
         for shot in shots:
             if copy := copies.find(shot.key, shot.digest, shot.photo):
                 row = changed[copy.name]
-                items = [entry["value"] for entry in store.objects(row["id"]) if row["status"] != "skipped"]
-                finish_masks(items, photos, model)
+                records = [] if row["status"] == "skipped" else store.object_records(row["id"])
+                items = [finish_mask(record, photos, models) for record in records if not record["deleted"]]
                 shapes = [
                     masks.decode(item["segmentation"], photos.size(row["id"])) for item in items if item["segmentation"]
                 ]
