@@ -31,8 +31,9 @@ class Video:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        # FFmpeg would print its own account of a broken file.
+        # FFmpeg and OpenCV would print their own accounts of a broken file.
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         # An absolute path, so that no name is taken for a URL.
         self._capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
         if not self._capture.isOpened():
@@ -57,8 +58,26 @@ class Video:
         if not count:
             raise self._error("no frame can be decoded")
         reached = max(count, seconds * self.frame_rate)
-        if self.frame_count - reached > max(_MISSING * self.frame_count, self.frame_rate):
+        is_short = self.frame_count - reached > max(_MISSING * self.frame_count, self.frame_rate)
+        # A video that was trimmed without encoding it again still counts the frames that it hides.
+        if is_short and not _is_whole_mp4(self.path):
             raise self._error(f"it ends after {count} of {self.frame_count} frames")
 
     def _error(self, cause: str) -> HaistaError:
         return HaistaError(f"{self.path}: cannot read this video ({cause}); copy it again, or take it out")
+
+
+def _is_whole_mp4(path: Path) -> bool:
+    """Whether the file is a row of MP4 or MOV boxes, the last of which ends where the file does."""
+    position, end = 0, path.stat().st_size
+    with path.open("rb") as file:
+        while position < end:
+            file.seek(position)
+            header = file.read(16)
+            size = int.from_bytes(header[:4])
+            if size == 1:  # The size takes 64 bits, after the box's type.
+                size = int.from_bytes(header[8:])
+            if size < 8:
+                return False
+            position += size
+    return position == end

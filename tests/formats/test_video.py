@@ -46,3 +46,11 @@ def test_a_file_that_was_cut_short_is_named(tmp_path, name, cause):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(HaistaError, match=f"{name}: cannot read this video .{cause}"):
         frames_of(path)
+
+
+def test_a_video_that_was_trimmed_by_its_edit_list_is_whole(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [marked()] * 60)
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">I", content, content.index(b"elst") + 12, 2000)  # milliseconds to show
+    path.write_bytes(content)
+    assert len(frames_of(path)) == 20
