@@ -1,4 +1,4 @@
-"""Mean IoU of the zoom model beside SAM 2.1 and the joined strokes, for careful, sparse and sloppy simulated hands."""
+"""Mean IoU of the zoom model beside SAM 2.1 and the joined strokes, for careful, sparse and sloppy stroke styles."""
 
 import argparse
 from collections import defaultdict
@@ -10,29 +10,33 @@ import shapely
 from tqdm import tqdm
 
 from haista_d2 import Predictor
-from haista_d2.formats import masks, read_image, read_psob, require_photos
-from haista_d2.formats.psob import get_strokes
+from haista_d2.formats import get_sketch, masks, read_image, read_psob, require_photos
 from haista_d2.formats.sketch import seeded
 from haista_d2.inference.devices import choose_device, choose_precision
 from haista_d2.inference.sam import Sam
 from haista_d2.strokes import Style, simulate_strokes
 from haista_d2.strokes.joining import join
 from haista_d2.strokes.regions import depth, iou
+from haista_d2.structures import Sketch, Strokes
 
 SAM = "facebook/sam2.1-hiera-tiny"
-HANDS = {"sparse": Style(strokes=3, coverage=0.12), "sloppy": Style(strokes=6, coverage=0.312, offset=0.02)}
+STYLES = {"sparse": Style(strokes=3, coverage=0.12), "sloppy": Style(strokes=6, coverage=0.312, offset=0.02)}
 
 
 @dataclass
 class Target:
     id: int
-    strokes: list[np.ndarray]
+    sketch: Sketch
     outline: list[np.ndarray]
     mask: np.ndarray
     scored: np.ndarray  # false on a band along the edge that the file leaves out of the score
 
     def iou(self, mask: np.ndarray) -> float:
         return 100 * iou(self.mask, mask & self.scored)
+
+    @property
+    def strokes(self) -> Strokes:
+        return self.sketch.edge
 
     @property
     def large(self) -> bool:
@@ -62,11 +66,11 @@ def photos(path: str, folder: str) -> Iterator[tuple[np.ndarray, list[Target]]]:
     for key, group in tqdm(file.by_image().items(), unit=" photos", leave=False, disable=None):
         size, targets = file.size(key), []
         for entry in group:
-            if strokes := get_strokes(entry):
+            if sketch := get_sketch(entry):
                 shape = masks.usable(entry["segmentation"])
                 scored = ~masks.decode(entry["unscored"], size) if entry.get("unscored") else np.ones(size, bool)
                 targets.append(
-                    Target(entry["id"], strokes, masks.outline(shape, size), masks.decode(shape, size), scored)
+                    Target(entry["id"], sketch, masks.outline(shape, size), masks.decode(shape, size), scored)
                 )
         if targets:
             yield read_image(paths[key]), targets
@@ -100,22 +104,24 @@ def main() -> None:
     for image, targets in photos(args.file, args.images):
         sam.encode(image)
         for target in targets:
-            hands = {"the file's": target.strokes} | {
+            styles = {"the file's": target.strokes} | {
                 name: simulate_strokes(target.outline, image.shape[:2], style, seeded(0, target.id))
-                for name, style in HANDS.items()
+                for name, style in STYLES.items()
             }
-            for hand, strokes in hands.items():
+            for style, strokes in styles.items():
                 polygon = joined(strokes, image.shape[:2])
                 found = {"joined": polygon, "ours": predictor.segment(image, strokes).mask}
                 for method, mask in (found | dict(sam_masks(sam, strokes, polygon))).items():
                     for subset in ["all"] + ["large, intricate"] * int(target.intricate):
-                        rows[subset, hand][method].append(target.iou(mask))
+                        rows[subset, style][method].append(target.iou(mask))
 
     print("| Objects | Strokes | Joined | SAM 2.1 | Ours | SAM's best prompt |\n" + "| --- " * 6 + "|")
-    for (subset, hand), methods in sorted(rows.items(), key=lambda row: row[0][0]):
+    for (subset, style), methods in sorted(rows.items(), key=lambda row: row[0][0]):
         means = {method: np.mean(values) for method, values in methods.items()}
         plain, ours, best = means.pop("joined"), means.pop("ours"), max(means, key=means.get)
-        print(f"| {subset} ({len(methods['ours'])}) | {hand} | {plain:.1f} | {means[best]:.1f} | {ours:.1f} | {best} |")
+        print(
+            f"| {subset} ({len(methods['ours'])}) | {style} | {plain:.1f} | {means[best]:.1f} | {ours:.1f} | {best} |"
+        )
 
 
 if __name__ == "__main__":

@@ -175,4 +175,5 @@ def _position_codes(side: int) -> Tensor:
     """side²×(4 × _WAVES) sines and cosines of each token's position, as a fraction of the crop whatever its size."""
     angles = ((torch.arange(side) + 0.5) / side * torch.pi)[:, None] * torch.arange(1, _WAVES + 1)
     waves = torch.cat([angles.sin(), angles.cos()], 1)
-    return torch.cat([waves.repeat_interleave(side, 0), waves.repeat(side, 1)], 1)
+    rows, columns = waves[:, None].expand(-1, side, -1), waves[None].expand(side, -1, -1)
+    return torch.cat([rows, columns], 2).flatten(0, 1)
