@@ -4,7 +4,7 @@ Objects outside a slice are ignored, and so are their matches. A detection that 
 curvature or assistance, so it is false in every slice of its size.
 """
 
-from itertools import product
+from itertools import batched, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +43,8 @@ def match(
     image, category, score = image[kept], category[kept], score[kept]
     group = truth.group(image, category)
     shapes = [detections[index][_SHAPES[task]] for index in kept]
-    area, overlaps = _overlaps(truth, shapes, image, category, task)
+    area = _areas(shapes, task)
+    overlaps = _overlaps(truth, shapes, image, category, task)
 
     object_traits = np.full(len(truth.objects), ALL_SLICES)
     if traits is not None:
@@ -81,11 +82,16 @@ def _judged(truth: Truth, image: np.ndarray, category: np.ndarray, score: np.nda
     return kept[np.argsort(group[kept], kind="stable")]
 
 
-def _overlaps(
-    truth: Truth, shapes: list[Any], image: np.ndarray, category: np.ndarray, task: str
-) -> tuple[np.ndarray, Overlaps]:
-    """The areas and the overlaps of detections that are in order of image."""
-    area = np.zeros(len(shapes))
+def _areas(shapes: list[Any], task: str) -> np.ndarray:
+    if task == "bbox":
+        return np.array([box[2] * box[3] for box in shapes], float)
+    # On NumPy 2, pycocotools measures at most 255 masks at a time.
+    parts = [coco_mask.area(list(batch)) for batch in batched(shapes, 255, strict=False)]
+    return np.concatenate([np.zeros(0), *parts])
+
+
+def _overlaps(truth: Truth, shapes: list[Any], image: np.ndarray, category: np.ndarray, task: str) -> Overlaps:
+    """Of detections that are in order of image."""
     nothing = np.zeros(0, int)
     parts = [(nothing, nothing, nothing)]
     numbers = np.arange(len(truth.image_ids) + 1)
@@ -93,7 +99,6 @@ def _overlaps(
     for number in np.unique(image).tolist():
         ours, theirs = (slice(*starts[number : number + 2]) for starts in (detection_starts, object_starts))
         found = shapes[ours]
-        area[ours] = coco_mask.area(found) if task == "segm" else [box[2] * box[3] for box in found]
         rows, columns = np.nonzero(category[ours, None] == truth.category[theirs])
         if not len(rows):
             continue
@@ -106,7 +111,7 @@ def _overlaps(
         ious = coco_mask.iou([found[row] for row in needed.tolist()], objects, truth.crowd[theirs].view(np.uint8))
         parts.append((rows + ours.start, columns + theirs.start, ious[positions, columns]))
     detection, objects_found, iou = map(np.concatenate, zip(*parts, strict=True))
-    return area, Overlaps(detection[iou > 0], objects_found[iou > 0], iou[iou > 0])
+    return Overlaps(detection[iou > 0], objects_found[iou > 0], iou[iou > 0])
 
 
 def _greedy(overlaps: Overlaps, group: np.ndarray, member: np.ndarray, crowd: np.ndarray) -> tuple[np.ndarray, ...]:
