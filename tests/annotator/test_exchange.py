@@ -10,9 +10,6 @@ import numpy as np
 import pytest
 import shapely
 import yaml
-from detectron2.data.datasets import load_coco_json
-from detectron2.data.detection_utils import annotations_to_instances
-from detectron2.data.detection_utils import read_image as stock_read_image
 from PIL import Image
 from pycocotools.coco import COCO
 from scipy.ndimage import gaussian_filter
@@ -76,6 +73,10 @@ def test_psob_keeps_every_pixel_and_takes_only_done_images(annotated, capsys):
 
 
 def test_coco_polygons_load_in_stock_detectron2(annotated):
+    from detectron2.data.datasets import load_coco_json
+    from detectron2.data.detection_utils import annotations_to_instances
+    from detectron2.data.detection_utils import read_image as stock_read_image
+
     output = export(annotated, "--format", "coco", "--val", "0.34")
     train, val = (
         load_coco_json(output / f"annotations/instances_{name}.json", output / "images") for name in ("train", "val")
