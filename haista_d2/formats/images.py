@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..errors import HaistaError
 from .atomic import atomic_write
+from .depth import eight_bit, has_deep_colour, read_deep_colour
 
 pi_heif.register_heif_opener()
 # Pillow warns from half its limit on, which today's cameras pass.
@@ -48,7 +49,7 @@ def _open(path: str | Path) -> Image.Image:
         if Path(path).suffix.lower() not in (".tif", ".tiff") or not Path(path).stat().st_size:
             raise
     # Pillow has no mode for colours of 32 bits, nor for floats of 64.
-    return _deep_colour(path)
+    return read_deep_colour(path)
 
 
 def read_image(path: str | Path, annotated: tuple[int, int] | None = None, preview: int = 0) -> np.ndarray:
@@ -60,7 +61,7 @@ def read_image(path: str | Path, annotated: tuple[int, int] | None = None, previ
     """
     with _displayed(path, preview) as image:
         require_size(path, image.size[::-1], annotated or image.size[::-1])
-        image = _eight_bit(image)
+        image = eight_bit(image)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
@@ -69,7 +70,7 @@ def read_image(path: str | Path, annotated: tuple[int, int] | None = None, previ
 def read_rgba(path: str | Path) -> np.ndarray:
     """H×W×4 uint8. An image without transparency is opaque."""
     with _displayed(path) as image:
-        return np.array(_eight_bit(image).convert("RGBA"))
+        return np.array(eight_bit(image).convert("RGBA"))
 
 
 def read_levels(path: str | Path) -> np.ndarray:
@@ -94,8 +95,8 @@ def read_labels(path: str | Path) -> tuple[np.ndarray, bool]:
 @contextmanager
 def _displayed(path: str | Path, preview: int = 0) -> Iterator[Image.Image]:
     with _opened(path) as image:
-        if _has_deep_colour(image):
-            image = _deep_colour(path, image)
+        if has_deep_colour(image):
+            image = read_deep_colour(path, image)
         elif image.format in _JPEG and not _has_end_marker(path):
             image = _unended_jpeg(path, preview)
         elif preview:
@@ -129,47 +130,6 @@ def _unended_jpeg(path: str | Path, preview: int) -> Image.Image:
     return decoded(JPEG_END, preview) if preview else image
 
 
-def _has_deep_colour(image: Image.Image) -> bool:
-    """Whether Pillow would keep only the high byte of each channel."""
-    tiles = getattr(image, "tile", [])
-    return bool(tiles) and image.mode in ("RGB", "RGBA") and ";16" in str(tiles[0][3]) and image.format != "BMP"
-
-
-def _deep_colour(path: str | Path, header: Image.Image | None = None) -> Image.Image:
-    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if values is None:
-        raise OSError("its pixels are damaged, or of a kind that is not read")
-    values = np.atleast_3d(values)
-    colours = _over_used_range(values[..., 2::-1] if values.shape[2] > 2 else values[..., [0, 0, 0]])
-    if values.shape[2] == 4 and values.dtype == np.uint16:
-        colours = np.dstack([colours, (values[..., 3] // 256).astype(np.uint8)])
-    image = Image.fromarray(colours)
-    # OpenCV has turned a TIFF already.
-    if header and header.format != "TIFF":
-        image.getexif().update(header.getexif())
-    return image
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    is_deep = image.mode == "F" or image.mode.startswith("I")
-    return Image.fromarray(_over_used_range(np.asarray(image))) if is_deep else image
-
-
-def _over_used_range(values: np.ndarray) -> np.ndarray:
-    """uint8, from black at the lowest value to white at the highest. What is not a finite number is black.
-
-    Values that use all of 16 bits keep that range, as in any viewer: they reach its upper half, and span a quarter.
-    """
-    is_whole = values.dtype.kind in "iu"
-    finite = values if is_whole else values[np.isfinite(values)]
-    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    is_flat = low == high
-    if is_whole and low >= 0 and high < 2**16 and (is_flat or (high >= 2**15 and high - low >= 2**14)):
-        return (values >> 8).astype(np.uint8)
-    shares = (values - low) / (high - low or 1)
-    return np.rint(255 * np.nan_to_num(shares, posinf=0, neginf=0)).astype(np.uint8)
-
-
 def write_image(path: Path, pixels: np.ndarray, durable: bool = True) -> None:
     """Writes H×W, RGB or RGBA uint8 atomically, as the PNG or JPEG that the name asks for."""
     # Not with Pillow, which takes a short write to a full disk for success.
@@ -197,7 +157,7 @@ def read_orientation(path: str | Path) -> tuple[tuple[int, int], int]:
 def is_plain(path: str | Path) -> bool:
     """Whether any program will read the same pixels from the file as `read_image` does."""
     with _opened(path) as image:
-        simple = image.mode in ("RGB", "L") and not image.has_transparency_data and not _has_deep_colour(image)
+        simple = image.mode in ("RGB", "L") and not image.has_transparency_data and not has_deep_colour(image)
         named = Path(path).suffix.lower() in _PLAIN.get(image.format or "", ())
     return simple and named and not read_header(path)[1]
 

@@ -26,6 +26,8 @@ def read_bytes(path: str | Path) -> bytes:
 def read_json(path: str | Path, content: bytes | None = None) -> Any:
     """The JSON of a file, or of its `content` where that is at hand."""
     content = read_bytes(path) if content is None else content
+    if not content:
+        raise HaistaError(f"{path}: is empty; export it again")
     try:
         return json.loads(content)
     except UnicodeDecodeError as error:
@@ -42,6 +44,13 @@ def read_text(path: Path) -> str:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise _not_utf8(path, error) from None
+
+
+def read_names(path: Path) -> list[str]:
+    """A list of classes, one a line."""
+    if not (text := read_text(path).rstrip()):
+        raise HaistaError(f"{path}: is empty; list the classes in it, one a line")
+    return [line.strip() for line in text.splitlines()]
 
 
 def _not_utf8(path: str | Path, error: UnicodeDecodeError) -> HaistaError:

@@ -202,7 +202,7 @@ def write_sample(folder: Path, sample: Sample) -> None:
             kind, outlines = "rectangle", [[x, y, x + width, y + height]]
         _, label = sample.classes[annotation["category_id"]]
         own: Entry = {"label": label, "group_id": group if len(outlines) > 1 else None, "shape_type": kind}
-        common = {"flags": {}} | _others(annotation, _SHAPE_KEYS + _COCO_KEYS + DRAWING_KEYS) | own
+        common: Entry = {"flags": {}} | _others(annotation, _SHAPE_KEYS + _COCO_KEYS + DRAWING_KEYS) | own
         shapes += [common | {"points": np.reshape(outline, (-1, 2)).tolist()} for outline in outlines]
     photo = {"imagePath": PurePosixPath(sample.photo).name, "imageData": None}
     size = {"imageHeight": sample.size[0], "imageWidth": sample.size[1]}

@@ -21,7 +21,7 @@ from ..structures.dataset import AnnotationFile, Entry
 from . import masks
 from .atomic import atomic_write, write_text
 from .images import read_header, read_labels, read_levels, require_size
-from .json_files import read_text
+from .json_files import read_names
 from .names import class_key, without_suffix
 from .protocol import Format, Sample, Size, join, numbered_classes
 from .source import Collector, Source, no_photo, photos_by_stem
@@ -73,7 +73,7 @@ class _Legend:
 def _legend(source: Source, collector: Collector) -> _Legend:
     """A line a value, from 0 if the first is the background and else from 1. In labelmap.txt it is `name:r,g,b::`."""
     name = next((name for name in source.files if name.lower() in _CLASS_LISTS), None)
-    lines = [line.strip() for line in read_text(source.folder / name).rstrip().splitlines()] if name else []
+    lines = read_names(source.folder / name) if name else []
     if name and name.lower() == "labelmap.txt":
         lines = [line for line in lines if line and not line.startswith("#")]
     coloured = [re.fullmatch(r"(.*):(\d+),\s*(\d+),\s*(\d+)(?::.*)?", line) for line in lines]

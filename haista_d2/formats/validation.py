@@ -5,6 +5,7 @@ It replaces the values of an entry and never changes one in place, so a shallow 
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -320,4 +321,5 @@ def _source(value: Any) -> str | None:
 
 
 def _word(value: Any) -> str:
-    return str(value).strip().lower()
+    """A keyword, however it was typed."""
+    return unicodedata.normalize("NFKC", str(value)).strip().rstrip(".").lower()

@@ -1,32 +1,26 @@
 """Lays out a data set, with its photos, as a folder that stands alone."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..structures.dataset import AnnotationFile, Entry, Id, image_name
+from ..structures.dataset import AnnotationFile, Entry, Id
 from . import masks
 from .atomic import atomic_folder, write_text
 from .extras import EXTRAS, write_extras
-from .images import EXPORT_MARKER, is_image_name, is_plain, read_header, require_size
-from .matching import ORIGINAL_NAME
-from .names import SPLITS, file_key, without_suffix
-from .photos import copy_photo, photo_digest
+from .images import EXPORT_MARKER
+from .names import SPLITS
+from .placing import Copy, copy_photos, placed
 from .protocol import Format, Sample, Size, numbered_classes
 from .source import Source
 from .splitting import split_photos
 from .table import FORMATS, WRITTEN, named_format
 from .validation import has_box
-
-_THREADS = 4  # Each holds a decoded photo.
 
 
 @dataclass
@@ -45,14 +39,6 @@ class Written:
         return " ".join(
             [f"images: {self.images}{split}, objects: {self.objects}. Left out: {rest or 'nothing'}.", *self.notes]
         )
-
-
-@dataclass
-class _Copy:
-    """A photo in the export, before it has its name."""
-
-    path: Path
-    digest: str  # of the source
 
 
 def write_dataset(
@@ -84,16 +70,18 @@ def write_dataset(
 
     with atomic_folder(folder, overwrite) as partial:
         write_text(partial / EXPORT_MARKER, "")
-        copies = _copy_photos(dataset, image_paths, partial, written)
+        copies, written.errors = copy_photos(dataset, image_paths, partial)
+        written.images = len(copies)
+        written.left_out.update("images that cannot be read" for _ in written.errors)
         if dataset.images and not copies and not files:
             raise HaistaError(written.errors[0])
-        written.splits = _splits(dataset, copies, writer.val if val is None and not dataset.splits else val or 0)
+        written.splits = _splits(dataset, copies, writer.val if val is None else val)
         if val and "val" not in written.splits.values():
             raise HaistaError(f"{dataset.path}: a split needs two images or more; add another, or export without one")
         if writer.val and "val" not in written.splits.values():
             written.notes.append("No photo validates, and Ultralytics needs some: put them in images/val.")
 
-        whole = _placed(dataset, image_paths, copies, written.splits, writer, partial)
+        whole = placed(dataset, image_paths, copies, written.splits, writer, partial)
         # A split that nobody asked for is not handed on to the next format.
         whole.splits = written.splits if val or dataset.splits else {}
         if "masks" not in writer.holds:
@@ -131,105 +119,10 @@ def _fitting(writer: Format, dataset: AnnotationFile, written: Written) -> Forma
     return FORMATS[writer.for_boxes]
 
 
-def _copy_photos(dataset: AnnotationFile, paths: Mapping[Id, Path], folder: Path, written: Written) -> dict[Id, _Copy]:
-    def copy(number: int, key: Id) -> _Copy | str:
-        if key not in paths:
-            return f"{image_name(dataset.images[key])}: is not among the photos; name their folder with --images"
-        try:
-            require_size(paths[key], read_header(paths[key])[0], dataset.size(key))
-            is_converted = not is_plain(paths[key])
-            target = folder / f".{number}{'.png' if is_converted else paths[key].suffix}"
-            copy_photo(paths[key], target)
-        except HaistaError as error:
-            return str(error)
-        return _Copy(target, photo_digest(paths[key]))
-
-    pool = ThreadPoolExecutor(_THREADS)
-    try:
-        outcomes = pool.map(copy, range(len(dataset.images)), dataset.images)
-        progress = tqdm(outcomes, "Copying photos", len(dataset.images), unit=" images", delay=2)
-        by_id = dict(zip(dataset.images, progress, strict=True))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    copies = {key: outcome for key, outcome in by_id.items() if isinstance(outcome, _Copy)}
-    written.images = len(copies)
-    written.errors = [outcome for outcome in by_id.values() if isinstance(outcome, str)]
-    written.left_out.update("images that cannot be read" for _ in written.errors)
-    return copies
-
-
-def _splits(dataset: AnnotationFile, copies: dict[Id, _Copy], val: float) -> dict[Id, str]:
+def _splits(dataset: AnnotationFile, copies: dict[Id, Copy], val: float) -> dict[Id, str]:
     if not val and not dataset.splits:
         return {}
     return split_photos({key: copy.digest for key, copy in copies.items()}, val, dataset.splits)
-
-
-def _placed(
-    dataset: AnnotationFile,
-    paths: Mapping[Id, Path],
-    copies: dict[Id, _Copy],
-    splits: dict[Id, str],
-    writer: Format,
-    folder: Path,
-) -> AnnotationFile:
-    """Moves the copies to their places. Returns the data set of those photos, under the names that they have there."""
-    names = _free_names(dataset, paths, copies, writer)
-    images, photos = [], {}
-    for key, copy in copies.items():
-        photos[key] = folder / writer.photo_path(splits.get(key, ""), names[key])
-        photos[key].parent.mkdir(parents=True, exist_ok=True)
-        copy.path.rename(photos[key])
-        given = image_name(dataset.images[key])
-        renamed = {ORIGINAL_NAME: given} if names[key] != given and _is_relative(given) else {}
-        images.append(renamed | dataset.images[key] | {"file_name": names[key]})
-    annotations = [entry for entry in dataset.annotations if entry["image_id"] in copies]
-    return AnnotationFile(folder, dataset.content | {"images": images, "annotations": annotations}, photos=photos)
-
-
-def _free_names(
-    dataset: AnnotationFile, paths: Mapping[Id, Path], copies: dict[Id, _Copy], writer: Format
-) -> dict[Id, str]:
-    """A photo keeps its name where it can. Label files and Datumaro go by the stem, and some disks ignore case."""
-    given = {key: image_name(dataset.images[key]) for key in copies}
-    unnamed = {
-        key: paths[key].parent.resolve() / paths[key].name for key, name in given.items() if not _is_relative(name)
-    }
-    common = os.path.commonpath([path.parent for path in unnamed.values()] or [Path()])
-    wanted = {}
-    for key, copy in copies.items():
-        name = unnamed[key].relative_to(common).as_posix() if key in unnamed else given[key]
-        wanted[key] = _portable(name, copy.path.suffix)
-
-    def claim(name: str) -> str:
-        path = writer.photo_path("", name)
-        return file_key(path if writer.is_exact else without_suffix(path))
-
-    # A new name is never the former name of another photo, which an import would take it for.
-    former = {file_key(str(dataset.images[key].get(ORIGINAL_NAME) or name)): key for key, name in given.items()}
-    names, taken = {}, set()
-    for key in sorted(copies, key=lambda key: wanted[key] != given[key]):
-        name = wanted[key]
-        while claim(name) in taken or (name != given[key] and former.get(file_key(name), key) != key):
-            name = f"{without_suffix(name)}_{PurePosixPath(name).suffix}"
-        taken.add(claim(name))
-        names[key] = name
-    return names
-
-
-def _is_relative(name: str) -> bool:
-    """Whether the name is a path below some folder, and no URL, drive or way up."""
-    return not re.match(r"/|\w+:/", name) and ".." not in name.split("/") and bool(name.strip("./"))
-
-
-def _portable(name: str, suffix: str) -> str:
-    """The name with that suffix, as every system takes it, and as no listing passes it over."""
-    parts = [
-        re.sub(r'^\.|^__(?=MACOSX)|[\x00-\x1f<>:"|?*]', "_", part) for part in name.split("/") if part not in ("", ".")
-    ]
-    name = "/".join(parts)
-    if not name.lower().endswith(suffix.lower()):
-        name = (without_suffix(name) if is_image_name(parts[-1]) else name) + suffix
-    return name if is_image_name(name) else f"{without_suffix(name)}_{suffix}"
 
 
 def _as_boxes(dataset: AnnotationFile, written: Written) -> list[Entry]:

@@ -16,7 +16,7 @@ from ..structures.dataset import AnnotationFile, Entry
 from . import masks
 from .atomic import write_text
 from .images import read_header
-from .json_files import read_bytes, read_text
+from .json_files import read_bytes, read_names, read_text
 from .names import SPLITS, without_suffix
 from .polygons import is_faithful, mask_polygons, stepped_polygon
 from .protocol import Format, Sample, Size, join, numbered_classes
@@ -119,7 +119,7 @@ def _class_lists(source: Source) -> list[str]:
 
 def _descriptions(source: Source) -> list[str]:
     names = [name for name in source.ending(*_YAML) if "/" not in name]
-    return [name for name in names if "names" in read_text(source.folder / name)]
+    return [name for name in names if name.lower() == "data.yaml" or "names" in read_text(source.folder / name)]
 
 
 def _description(source: Source) -> dict[str, Any]:
@@ -150,7 +150,7 @@ def _class_names(source: Source, description: dict[str, Any]) -> dict[int, str]:
     names = description.get("names")
     if names is None:
         lists = _class_lists(source)
-        names = [line.strip() for line in read_text(source.folder / lists[0]).rstrip().splitlines()] if lists else []
+        names = read_names(source.folder / lists[0]) if lists else []
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
     try:
         return {int(number): str(name) or str(number) for number, name in pairs}

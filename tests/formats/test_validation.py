@@ -37,6 +37,7 @@ def changed(tmp_path, **fields):
         ({"iscrowd": 1, "segmentation": RLE, "attributes": {"occluded": False}}, {"iscrowd": 0}),
         ({"interaction_time": "7.5", "score": "0.5"}, {"interaction_time": 7.5, "score": 0.5}),
         ({"interaction_time": "n/a", "score": "high"}, {"interaction_time": None, "score": None}),
+        ({"mask_source": "\uff4dodel."}, {"mask_source": "model"}),
         ({"mask_source": "Model "}, {"mask_source": "model"}),
         (
             {"strokes": [{"points": ["1", "2"], "source": "HUMAN", "duration": "0.4", "kind": "Inside"}]},

@@ -5,6 +5,7 @@ import yaml
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from haista_d2 import HaistaError
 from haista_d2.formats import masks, read_dataset, read_psob, write_dataset, yolo
 from haista_d2.formats.polygons import stepped_polygon
 from haista_d2.formats.protocol import Sample
@@ -86,6 +87,12 @@ def test_no_photo_both_trains_and_validates(tmp_path, count, val, validating):
     train, val = ({path.name for path in (tmp_path / "out" / description[key]).iterdir()} for key in ("train", "val"))
     assert train and not train & val and len(train | val) == count
     assert bool(val) == validating == ("No photo validates" not in str(written))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("data.yaml", "has no list of names"), ("classes.txt", "is empty")])
+def test_classes_do_not_lose_their_names_to_an_empty_file(tmp_path, name, cause):
+    with pytest.raises(HaistaError, match=f"{name}: {cause}"):
+        read_dataset(files(tmp_path, {name: "", "images/a.jpg": None, "labels/a.txt": "0 .5 .5 .5 .5"}))
 
 
 def test_any_class_name_survives_data_yaml(awkward, tmp_path):
