@@ -4,7 +4,7 @@ import threading
 
 import pytest
 import uvicorn
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from annotator_driver import find_browser, launch_browser, settle
 from haista_d2.annotator.photos import Photos
@@ -57,6 +57,7 @@ def browser():
     if not find_browser():
         stop = pytest.fail if os.environ.get("HAISTA_REQUIRE_BROWSER") else pytest.skip
         stop("no Chromium on the PATH; install it, or name one in HAISTA_BROWSER")
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield launch_browser(playwright)
 

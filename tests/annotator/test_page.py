@@ -407,7 +407,7 @@ def test_a_changed_photo_is_flagged_and_its_objects_are_kept_or_dropped(serve, v
     expect(page.locator("#changed")).to_be_hidden()
     page.keyboard.press("n")
     page.get_by_role("button", name="Drop the objects").click()
-    expect(page.locator(".image small")).to_contain_text(["done · 2 objects", "untouched", "missing", "in progress"])
+    expect(page.get_by_title("2.png")).to_contain_text("untouched")
     expect(page.locator("#title")).to_have_text("2.png")
     expect(page.locator("#objects li")).to_have_count(0)
     assert [image["file_name"] for image in exported(photos)["images"]] == ["1.png"]

@@ -38,6 +38,9 @@ def test_a_round_trip_keeps_everything(awkward, tmp_path, format, val):
     if format.endswith("boxes"):
         expected = {key: entry | {"segmentation": []} for key, entry in expected.items()}
         expected = {key: entry | {"area": entry["bbox"][2] * entry["bbox"][3]} for key, entry in expected.items()}
+        for key, entry in by_id(awkward.annotations).items():
+            if entry.get("segmentation"):
+                expected[key].pop("strokes", None)  # They go with their mask, so that a box stays a box.
     assert by_id(back.annotations) == expected
     assert back.images.keys() == awkward.images.keys()
     for key, image in back.images.items():
