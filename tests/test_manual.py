@@ -86,6 +86,11 @@ def desk(tmp_path, monkeypatch):
     return served
 
 
+def test_the_page_on_formats(desk):
+    ran, names = follow("docs/formats.md")
+    assert ran == 2 and len(names["dataset"].annotations) == 8 and Path("as_coco/annotations").is_dir()
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

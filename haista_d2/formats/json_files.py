@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from ..errors import HaistaError
 from .atomic import atomic_write
 
@@ -56,14 +54,6 @@ def read_names(path: Path) -> list[str]:
 def _not_utf8(path: str | Path, error: UnicodeDecodeError) -> HaistaError:
     line = error.object.count(b"\n", 0, error.start) + 1
     return HaistaError(f"{path}: is not UTF-8 (line {line}); open it in its own encoding, and save it as UTF-8")
-
-
-def with_raw_list(content: bytes, key: str) -> dict[str, Any]:
-    """An object in strict JSON. The items of its list under `key` stay undecoded views of the content."""
-    parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
-    return {
-        name: msgspec.json.decode(part, type=list[msgspec.Raw] if name == key else Any) for name, part in parts.items()
-    }
 
 
 def write_json(path: str | Path, content: dict[str, Any]) -> None:

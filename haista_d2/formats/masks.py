@@ -100,6 +100,8 @@ def usable(segmentation: Segmentation | None) -> Segmentation:
     """The segmentation without polygons of under three points. Empty if there is no mask."""
     if isinstance(segmentation, dict):
         return segmentation or []
+    if segmentation and len(segmentation) == 1 and len(segmentation[0]) >= 6:
+        return segmentation  # Most are so.
     return [polygon for polygon in segmentation or [] if len(polygon) >= 6]
 
 

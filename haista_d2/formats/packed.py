@@ -1,23 +1,32 @@
 """Reads a large file without ever holding all its coordinates as Python floats, which take five times the memory."""
 
+import codecs
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
 from ..structures.dataset import AnnotationFile, Entry, stroke_entries
 from . import masks
-from .json_files import read_bytes, read_json, with_raw_list
+from .json_files import read_bytes, read_json
 from .provenance import is_circular
 from .psob import parse_psob
 from .validation import read_annotation, require_sound
 
 _STROKE_KEYS = ("points", "kind", "source", "duration")
+_PIECE = 2**18  # bytes
 _decode = msgspec.json.Decoder().decode
+
+
+class _Content(TypedDict, total=False):
+    info: Any
+    images: Any
+    categories: Any
+    annotations: list[msgspec.Raw]  # undecoded views of the file's bytes
 
 
 @contextmanager
@@ -37,10 +46,11 @@ def read_packed(path: str | Path) -> AnnotationFile:
     """As `read_psob`, but an annotation has only its ids, `iscrowd`, `packed` and a stand-in for its `strokes`.
 
     `packed` is its JSON, or None if it has no mask. The stand-in is the first edge stroke, with its source alone.
+    Of the other keys at the top, `info` alone is kept.
     """
     content = read_bytes(path)
     try:
-        file = parse_psob(Path(path), with_raw_list(content, "annotations"), _packed)
+        file = parse_psob(Path(path), _with_raw_annotations(content), _packed)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         # Only Python's own parser takes a BOM, UTF-16 and NaN.
         file = parse_psob(Path(path), read_json(path, content), _packed)
@@ -52,6 +62,14 @@ def unpack(packed: bytes) -> Entry:
     kept = {"id": entry["id"], "iscrowd": entry.get("iscrowd", 0), "bbox": entry["bbox"]}
     shapes = {"segmentation": masks.usable(entry["segmentation"]), "strokes": entry.get("strokes") or []}
     return kept | shapes | _circularity(entry)
+
+
+def _with_raw_annotations(content: bytes) -> _Content:
+    # msgspec does not check the text that it skips. In pieces, because all of it would double the memory.
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for start in range(0, len(content), _PIECE):
+        decoder.decode(content[start : start + _PIECE])
+    return msgspec.json.decode(content, type=_Content)
 
 
 def _packed(given: Any, file: AnnotationFile) -> Entry:

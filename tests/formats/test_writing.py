@@ -37,6 +37,8 @@ def test_a_round_trip_keeps_everything(awkward, tmp_path, format, val):
     expected = by_id(awkward.annotations)
     if format.endswith("boxes"):
         expected = {key: entry | {"segmentation": []} for key, entry in expected.items()}
+        for entry in expected.values():
+            entry.pop("strokes", None)
         expected = {key: entry | {"area": entry["bbox"][2] * entry["bbox"][3]} for key, entry in expected.items()}
         for key, entry in by_id(awkward.annotations).items():
             if entry.get("segmentation"):
