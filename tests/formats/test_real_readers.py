@@ -19,7 +19,7 @@ from haista_d2.formats import masks, read_dataset, read_image, write_dataset
 from helpers import overlap
 
 pytestmark = pytest.mark.slow
-TOOLS = ("ultralytics==8.4.190", "datumaro==1.13.12", "label-studio-sdk==2.1.6")
+TOOLS = ("ultralytics==8.4.190", "datumaro==1.13.12", "label-studio-sdk==2.1.2")  # the newest that install together
 
 
 @pytest.fixture(scope="session")
