@@ -26,6 +26,7 @@ PROBLEMS = {
     "missing": "is not in the folder; put it back, under any name",
     "dropped": "has been replaced; open the new photo",
 }
+_MISSING = {"file": "missing"}
 _NAMED = ("present", "changed")  # A file has the name of such an image.
 
 
@@ -44,8 +45,8 @@ class Catalogue:
             found = self._assign(rows, free)
             updates = {}
             for row in rows:
-                columns = found.get(row["id"]) or {"file": "dropped" if row["file"] == "dropped" else "missing"}
-                if not columns.items() <= row.items():
+                columns = found.get(row["id"], {} if row["file"] == "dropped" else _MISSING)
+                if columns and not columns.items() <= row.items():
                     updates[row["id"]] = columns
             if not updates and not free:
                 return rows
@@ -164,7 +165,8 @@ class Catalogue:
                     claim(row, name, stamp=self._digests[name][0])
 
         # Work comes first, so that it takes over an identical copy which has none.
-        worked, others = ([row for row in rows if _has_work(row) == wanted] for wanted in (True, False))
+        worked = [row for row in rows if row["status"] != "untouched"]
+        others = [row for row in rows if row["status"] == "untouched"]
         follow([row for row in worked if row["digest"]])
         waiting = [row for row in worked if row["id"] not in found and row["file"] != "dropped"]
         for row in tqdm(sorted(waiting, key=lambda row: row["file"] == "missing"), "Reading", unit=" photos", delay=2):
@@ -172,7 +174,12 @@ class Catalogue:
                 claim(row, row["name"], **({"file": "changed"} if row["digest"] else self._first_identity(row)))
         follow([row for row in others if row["digest"]])
         for row in others:
-            if not row["digest"] and row["name"] in free:
+            if row["digest"] or row["name"] not in free:
+                continue
+            if row["file"] == "present" and not row["height"] and row["name"] not in self._digests:
+                del free[row["name"]]
+                found[row["id"]] = {}  # Most of a large folder: there is nothing to know of it yet.
+            else:
                 # What was read while looking for another is kept, and not read again at the next start.
                 content = self._content(row["name"]) if row["name"] in self._digests else {}
                 claim(row, row["name"], height=None, width=None, **content)

@@ -13,7 +13,7 @@ from ..formats import WRITTEN, AnnotationFile, Written, class_key, write_dataset
 from ..formats.table import named_format
 from ..formats.tables import csv_text
 from ..formats.writing import require_free
-from ..structures.dataset import LVIS_KEYS, Entry, Id
+from ..structures.dataset import LVIS_KEYS, Entry, Id, id_order
 from .catalogue import PROBLEMS
 from .entries import to_entry
 from .models import Models, finish_mask
@@ -143,7 +143,8 @@ def _content(store: Store, images: dict[Id, Row], records: dict[int, list[Row]],
             # A class that someone has drawn since is no longer absent.
             entry[name] = [one for one in dict.fromkeys(listed) if name != LVIS_KEYS[0] or (key, one) not in shown]
         entries.append(entry)
-    lists = {"images": entries, "annotations": annotations, "categories": list(categories.values())}
+    in_order = sorted(categories.values(), key=lambda category: id_order(category["id"]))
+    lists = {"images": entries, "annotations": annotations, "categories": in_order}
     return store.imported_keys() | lists
 
 

@@ -121,7 +121,9 @@ class _Merger:
         known = {class_key(category["name"]): key for key, category in came_as.items() if category}
         known |= {class_key(row["value"]["name"]): key for key, row in reversed(rows.items())}
         change = Change(id=new_key())
-        for category_id, category in self.dataset.categories.items():
+        # The first classes get the keys 1 to 9, so those with objects come first.
+        used = {entry["category_id"] for entry in self.dataset.annotations}
+        for category_id, category in sorted(self.dataset.categories.items(), key=lambda pair: pair[0] not in used):
             name = class_key(category["name"])
             if name not in known:
                 known[name] = new_key()

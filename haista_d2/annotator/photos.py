@@ -22,7 +22,6 @@ from .store import GoneError, NotFoundError, Row, Store
 
 TILE = 1024  # pixels
 _THUMBNAIL = 96
-_LISTED = ("id", "name", "height", "width", "objects", "status", "file")
 # In the public domain or under CC0, as scikit-image documents.
 _SAMPLES = ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "coins.png")
 
@@ -42,10 +41,12 @@ class Photos:
         return sorted(map(self.listed, rows), key=lambda row: row["name"])
 
     def listed(self, row: Row) -> Row:
-        """What the list says of an image."""
+        """Turns a row of `Store.images`, in place, into what the list says of that image."""
         missing = f"{row['name']}: {PROBLEMS['missing']}" if row["file"] == "missing" else None
         error = missing or self._broken.get(row["id"])
-        return {key: row[key] for key in _LISTED} | {"imported": bool(row["imported"]), "error": error}
+        del row["digest"], row["bytes"], row["stamp"]
+        row.update(imported=bool(row["imported"]), error=error)
+        return row
 
     def present(self, image_id: int) -> Row:
         """The columns of an image whose file is the one that its work was done on. Refuses any other."""

@@ -104,7 +104,9 @@ export class ImageList {
     const text = element("span", {}, element("b"), element("small"));
     const row = element("button", { className: "image", onclick: () => this.onPick(image.id) }, thumbnail, text);
     // Rows that only scroll past ask for nothing.
-    setTimeout(() => row.isConnected && (thumbnail.src = `api/images/${image.id}/thumbnail?${image.file}`), 150);
+    setTimeout(() => {
+      if (row.isConnected && image.file !== "missing") thumbnail.src = `api/images/${image.id}/thumbnail?${image.file}`;
+    }, 150);
     row.dataset.file = image.file;
     this.#rows.set(image.id, row);
     return this.scroller.firstElementChild.appendChild(row);
