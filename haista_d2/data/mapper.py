@@ -17,11 +17,11 @@ from omegaconf import ListConfig
 from ..errors import HaistaError
 from ..formats import masks, read_image
 from ..formats.provenance import is_circular
-from ..formats.psob import Entry, Id, get_strokes
+from ..formats.psob import get_strokes
 from ..formats.sketch import can_sketch, simulate_annotation
 from ..strokes import BACKGROUNDS, PRESETS, Style, attention_map, simulate_strokes
 from ..strokes.occlusion import Target
-from ..structures.dataset import stroke_entries
+from ..structures.dataset import Entry, Id, stroke_entries
 from .geometry import Geometry
 from .patch_masks import PatchMasks
 from .pixels import QuickInput

@@ -6,7 +6,7 @@ from typing import Any
 from detectron2.structures import BoxMode
 
 from ..formats.packed import unpack
-from ..formats.psob import Entry
+from ..structures.dataset import Entry
 
 
 class PackedObjects(Sequence[Entry]):

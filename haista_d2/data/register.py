@@ -10,10 +10,10 @@ from typing import Any
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from ..errors import HaistaError, some
-from ..formats import AnnotationFile, require_photos
+from ..formats import require_photos
 from ..formats.classes import ANY_OBJECT, Classes, file_classes, match_classes, with_names
 from ..formats.packed import read_packed
-from ..formats.psob import Id
+from ..structures.dataset import AnnotationFile, Id
 from .packed import PackedObjects
 
 logger = logging.getLogger(__name__)

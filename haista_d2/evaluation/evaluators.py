@@ -17,12 +17,12 @@ from tabulate import tabulate
 
 from ..analysis.matches import Matches, save_evaluation
 from ..data.mapper import read_record_image
-from ..formats import AnnotationFile, read_psob
+from ..formats import read_psob
 from ..formats.atomic import atomic_write, write_text
 from ..formats.classes import ANY_OBJECT, match_classes
 from ..formats.traits import measure
 from ..modeling.instances import to_instances
-from ..structures.dataset import Entry, Id
+from ..structures.dataset import AnnotationFile, Entry, Id
 from .circular import circular_note, require_scorable
 from .controls import open_redrawer, pick_by_strokes, redrawn
 from .facts import benchmark_facts, examples

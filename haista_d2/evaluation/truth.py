@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..formats import AnnotationFile, masks
+from ..formats import masks
 from ..formats.classes import ANY_OBJECT
 from ..formats.provenance import is_circular
-from ..structures.dataset import id_order, stroke_entries
+from ..structures.dataset import AnnotationFile, id_order, stroke_entries
 
 
 class Truth:

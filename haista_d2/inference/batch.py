@@ -8,12 +8,11 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, find_photos, get_sketch, has_box, masks, read_image
+from ..formats import find_photos, get_sketch, has_box, masks, read_image
 from ..formats.images import PICTURE_SUFFIX
 from ..formats.pictures import save_side_by_side
-from ..formats.psob import Entry, Id
 from ..structures import Result, Sketch
-from ..structures.dataset import image_name
+from ..structures.dataset import AnnotationFile, Entry, Id, image_name
 from .inputs import checked_sketch
 from .predictor import Predictor
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..formats import AnnotationFile, masks, read_image, require_photos
-from ..formats.psob import Entry, Id
+from ..formats import masks, read_image, require_photos
 from ..formats.sketch import can_sketch, seeded
 from ..strokes.regions import depth, iou, without_specks
 from ..structures import Patch, mask_box
+from ..structures.dataset import AnnotationFile, Entry, Id
 from .sam import Sam
 
 _SMALLEST = 32**2  # pixels. On smaller objects SAM's coarse grid is no better than a polygon.

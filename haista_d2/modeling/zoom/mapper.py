@@ -10,11 +10,11 @@ from detectron2.data import get_detection_dataset_dicts
 from ...data.mapper import evaluation_sketches, read_record_image, require_choice
 from ...data.register import Record
 from ...formats import get_sketch, masks
-from ...formats.psob import Entry
 from ...formats.sketch import can_sketch
 from ...strokes import PRESETS, mask_outline, simulate_strokes
 from ...strokes.styles import any_box, any_clicks, any_edge_strokes, any_scribbles
 from ...structures import Sketch
+from ...structures.dataset import Entry
 from ...synthetic.colours import recoloured
 from .scenes import PASTINGS, Cut, degraded
 

@@ -12,10 +12,11 @@ from haista_d2 import HaistaError, Predictor
 from haista_d2.errors import some
 from haista_d2.evaluation.matcher import match
 from haista_d2.evaluation.truth import Truth
-from haista_d2.formats import AnnotationFile, masks
+from haista_d2.formats import masks
 from haista_d2.formats.atomic import atomic_write
 from haista_d2.formats.classes import ANY_OBJECT
 from haista_d2.formats.psob import get_strokes
+from haista_d2.structures.dataset import AnnotationFile
 
 from .compose import entries
 from .compose.compositor import Compositor

@@ -2,10 +2,10 @@
 
 from haista_d2.formats import masks
 from haista_d2.formats.images import read_rgba
-from haista_d2.formats.psob import Entry
 from haista_d2.formats.sketch import simulate_annotation
 from haista_d2.strokes import PRESETS
 from haista_d2.structures import Patch
+from haista_d2.structures.dataset import Entry
 
 from .compositor import Composite, Compositor
 
