@@ -104,12 +104,19 @@ class Matches:
             found = np.cumsum(times[hit])
             found -= (found - times[hit])[first_hit]
             precision = found / np.maximum(1, found + misses[row, hit] - misses[row, first])
-            # Each curve lies below the one before it, so that one running maximum serves them all.
-            envelope = np.maximum.accumulate((precision - 2 * curve)[::-1])[::-1] + 2 * curve
+            envelope = _envelope(precision, curve)
             reached = np.searchsorted(_RECALLS, found / np.maximum(1, objects[category]), "right")
             steps = reached - np.where(first_hit == np.arange(len(hit)), 0, np.roll(reached, 1))
             sums = np.bincount(category, envelope * steps, categories)
             yield np.where(objects > 0, 100 * sums / (len(_RECALLS) * len(wrong)), np.nan)
+
+
+def _envelope(precision: np.ndarray, curve: np.ndarray) -> np.ndarray:
+    """The highest precision from each point to the end of its curve."""
+    # Each curve is put below the one before it, so that one running maximum serves them all.
+    stacked = precision - 2 * curve
+    peaks = np.flatnonzero(stacked == np.maximum.accumulate(stacked[::-1])[::-1])
+    return np.repeat(precision[peaks], np.diff(peaks, prepend=-1))
 
 
 def _bit(part: Slice) -> np.uint64:

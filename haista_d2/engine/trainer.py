@@ -5,7 +5,7 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,9 @@ class Trainer(TrainerBase):
             f"training diverged at step {self.iter}; lower optimizer.lr or set train.clip_gradients, and --resume"
         )
 
+    def _keeping_gradients_local(self) -> AbstractContextManager[None]:
+        return self.model.no_sync() if isinstance(self.model, DistributedDataParallel) else nullcontext()
+
     def _step(self) -> None:
         start = time.perf_counter()
         try:
@@ -85,8 +88,7 @@ class Trainer(TrainerBase):
         passes = np.array_split(np.arange(len(batch)), pass_count)
         for indices in passes:
             # Ranks exchange their gradients after the last pass alone.
-            waits = isinstance(self.model, DistributedDataParallel) and indices is not passes[-1]
-            with self.model.no_sync() if waits else nullcontext():
+            with nullcontext() if indices is passes[-1] else self._keeping_gradients_local():
                 with autocast(self.device, self.precision):
                     pass_losses = self.model([batch[index] for index in indices])
                 pass_losses = {name: loss * (len(indices) / len(batch)) for name, loss in pass_losses.items()}

@@ -169,3 +169,16 @@ def test_the_lvis_config_takes_a_step_on_two_ranks(tmp_path):
     smaller = "model.backbone.bottom_up.stages.depth=18"
     finish(start(path, tmp_path, *more, smaller, flags=["--num-gpus", "2"], config="haista/r50_fpn_lvis_8gpu"))
     assert "segm/APr" in metrics(tmp_path)[-1]
+
+
+def test_gradients_are_clipped_to_one_norm():
+    class Steep(torch.nn.Linear):
+        def forward(self, batch):
+            return {"loss": 1000 * super().forward(torch.stack(batch)).sum()}
+
+    model = Steep(3, 1)
+    before = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
+    with EventStorage():
+        Trainer(model, [[torch.ones(3)]], torch.optim.SGD(model.parameters(), 1.0), clip_gradients=2.0).run_step()
+    step = before - torch.nn.utils.parameters_to_vector(model.parameters())
+    assert step.tolist() == pytest.approx([1, 1, 1, 1], abs=1e-4)
