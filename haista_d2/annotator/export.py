@@ -52,7 +52,8 @@ def export(
         output, format, val, overwrite: as for `write_dataset`.
         unfinished: also take images in progress.
     """
-    named_format(format, WRITTEN)
+    writer = named_format(format, WRITTEN)
+    share = writer.val if val is None else val
     require_free(output, overwrite, photos.folder)
     store, report = photos.store, Written()
     chosen = _chosen(photos, ("done", "in progress") if unfinished else ("done",), report)
@@ -70,12 +71,12 @@ def export(
     ids = _unique(wanted, [image["imported"] for image in images])
     by_id = dict(zip(ids, images, strict=True))
     dataset = AnnotationFile(photos.folder, _content(store, by_id, records, report))
-    dataset.splits = _earlier_splits(by_id, val)
+    dataset.splits = _earlier_splits(by_id, share)
     paths = {key: photos.folder / image["name"] for key, image in by_id.items()}
     written = write_dataset(dataset, paths, output, format, val, files=_study_files(trials), overwrite=overwrite)
     with store.transaction():
         for key, side in written.splits.items():
-            store.update_image(by_id[key]["id"], splits=by_id[key]["splits"] | {str(val): side})
+            store.update_image(by_id[key]["id"], splits=by_id[key]["splits"] | {str(share): side})
 
     written.left_out = report.left_out + written.left_out
     written.errors[:0] = report.errors
@@ -174,7 +175,7 @@ def _unique(wanted: Sequence[Id | None], imported: Sequence[object]) -> list[Id]
     return [key if key is not None and owners[key] == position else next(fresh) for position, key in enumerate(wanted)]
 
 
-def _earlier_splits(images: dict[Id, Row], val: float | None) -> dict[Id, str]:
+def _earlier_splits(images: dict[Id, Row], val: float) -> dict[Id, str]:
     """The side that each image had in the last export with this share, or else in the file that it came from."""
     if not val:
         return {}

@@ -1,5 +1,6 @@
 """Brings a data set of any format into the annotator."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,12 +14,13 @@ from ..structures.dataset import LVIS_KEYS, Entry, Id
 from .database import new_key
 from .entries import first_problem, to_item
 from .locating import Locator
-from .pairing import Incoming, overlaps, pair_objects
+from .pairing import Incoming, exported_id, overlaps, pair_objects, source_of
 from .photos import Photos
 from .schema import Change, Class, Imported, Write
 from .store import Row, Store, class_names, label_of
 
 _BATCH = 200  # objects and photos in a transaction. A save waits for one at most.
+_POSTPONED_BATCH = 20  # photos
 _AS_EXPORTED = 0.98  # IoU that a mask keeps as a polygon
 _OF_THE_PHOTO = ("file_name", "height", "width", ORIGINAL_NAME)
 _LISTS = ("images", "annotations", "categories")
@@ -79,6 +81,7 @@ class Importer:
                 merger.write(batch)
                 batch, load = [], 0
         merger.write(batch)
+        merger.finish()
 
     def _incoming(self, dataset: AnnotationFile, entries: list[Entry], image: Row) -> list[Incoming]:
         incoming = []
@@ -101,6 +104,8 @@ class _Merger:
         self.store, self.dataset, self.report = store, dataset, report
         self.classes: dict[Id, str] = {}  # each category's class
         self.names: dict[str, str] = {}
+        self.repeated: set[str | None] = set()  # the sources whose objects the file has, under the same ids
+        self.postponed: list[tuple[Row, list[Incoming]]] = []
 
     def write(self, batch: list[tuple[Id, Row, list[Incoming]]]) -> None:
         if not batch:
@@ -112,7 +117,13 @@ class _Merger:
                 self.store.set_imported_keys(_merged(self.store.imported_keys(), others))
             for key, image, incoming in batch:
                 self._add_image(key, image["id"])
-                self._add_objects(image, incoming)
+                self._add_objects(image, incoming, may_postpone=True)
+
+    def finish(self) -> None:
+        for batch in itertools.batched(self.postponed, _POSTPONED_BATCH, strict=False):
+            with self.store.transaction():
+                for image, incoming in batch:
+                    self._add_objects(image, incoming, may_postpone=False)
 
     def _add_classes(self) -> None:
         rows = {row["id"]: row for row in self.store.classes()}
@@ -149,16 +160,21 @@ class _Merger:
             splits = {"imported": self.dataset.splits[key]}
         self.store.update_image(image_id, imported=entry | row["imported"], splits=splits)
 
-    def _add_objects(self, image: Row, incoming: list[Incoming]) -> None:
+    def _add_objects(self, image: Row, incoming: list[Incoming], may_postpone: bool) -> None:
         file, change = self.dataset.path.name, Change(id=new_key())
         records = [one for one in self.store.object_records(image["id"]) if one["value"]["state"] != "suggested"]
         for one in incoming:
             one.item.class_id = self.classes[one.category_id]
             one.item.imported = Imported(file=file, id=one.id, fingerprint=one.fingerprint, version=change.id)
-        pairs = pair_objects(incoming, records, self.names, file)
+        pairs = pair_objects(incoming, records, self.names, file, self.repeated)
         new = [one for position, one in enumerate(incoming) if position not in pairs]
-        corrected = [(incoming[position], records[old]) for position, old in pairs.items()]
-        corrected = [(one, record) for one, record in corrected if self._corrects(one, record)]
+        paired = [(incoming[position], records[old]) for position, old in pairs.items()]
+        self.repeated |= {source_of(record) for one, record in paired if one.id == exported_id(record)}
+        unpaired_ids = {exported_id(record) for record in records} - {exported_id(record) for _, record in paired}
+        if may_postpone and any(one.id in unpaired_ids for one in new):
+            self.postponed.append((image, incoming))  # The other photos tell whether an id means the same object.
+            return
+        corrected = [(one, record) for one, record in paired if self._corrects(one, record)]
         self.report.known += len(pairs) - len(corrected)
         if (new or corrected) and (mark := self.store.mark(image["id"])["value"]):
             self.report.problems.append(f"{file}: {image['name']}: is marked {mark['status']}; reopen it first")

@@ -5,7 +5,7 @@ Each object that is there, deleted ones too, stands for at most one of the file'
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,10 +51,18 @@ def exported_id(record: Row) -> Id:
     return imported["id"] if imported else record["number"]
 
 
+def source_of(record: Row) -> str | None:
+    """The name of the file that an object came from. None if it was drawn here."""
+    return (record["value"].get("imported") or {}).get("file")
+
+
 def pair_objects(
-    incoming: Sequence[Incoming], records: Sequence[Row], names: Mapping[str, str], file: str
+    incoming: Sequence[Incoming], records: Sequence[Row], names: Mapping[str, str], file: str, known: Set[str | None]
 ) -> dict[int, int]:
-    """The position of the record of each incoming object that has one. `names` are those of the classes."""
+    """The position of the record of each incoming object that has one.
+
+    `names` are those of the classes. `known` are the sources whose objects and ids the file repeats on other photos.
+    """
     if not incoming or not records:
         return {}
     values = [record["value"] for record in records]
@@ -83,11 +91,12 @@ def pair_objects(
     take(same_class & (overlap >= _TWIN))
     take(same_stroke & (same_class | same_id))
     # The file is a revision of those whose objects it repeats. Without a file, objects were drawn here and exported.
-    sources = [origin.get("file") for origin in origins]
+    sources = list(map(source_of, records))
     revised = {sources[old] for old in pairs.values()}
     repeated = np.array([source in revised for source in sources])
     related = repeated | np.array([source == file for source in sources])
     take(same_class & (related | same_id) & (overlap >= _REVISED))
+    repeated |= np.array([source in known for source in sources])
     take(repeated & same_id & (overlap >= np.where(same_class, _TOUCHING, _REVISED)))
     return pairs
 

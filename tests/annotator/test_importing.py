@@ -152,6 +152,15 @@ def test_a_corrected_file_corrects_only_what_nobody_touched(photos, folder, cont
     assert len(stored_objects(photos.store, 3)) == 1
 
 
+@pytest.mark.parametrize("change", [{"category_id": 17}, {"segmentation": [rectangle(5, 6, 15, 31)]}])
+def test_a_photos_only_object_is_corrected_and_not_doubled(photos, folder, content, change):
+    content["annotations"] = [entry | {"strokes": []} for entry in content["annotations"][::2]]
+    imported(photos, dump(folder / "data.json", content))
+    content["annotations"][0] |= change
+    report = imported(photos, dump(folder / "data.json", content))
+    assert (report.objects, report.corrected, report.known) == (0, 1, 3)
+
+
 def test_distinct_objects_come_in_however_they_overlap(photos, folder, content):
     first = [box_object(1, 1, 3, 5, 5, 45, 45), box_object(2, 1, 3, 5, 5, 45, 45), box_object(3, 1, 17, 5, 5, 45, 45)]
     assert imported(photos, dump(folder / "data.json", content | {"annotations": first})).objects == 3
@@ -307,3 +316,14 @@ def test_odd_photos_open_and_half_of_one_is_never_exported(project, segmenter, c
     assert refused == ["half_missing.jpg"]
     mark(photos, *(row["id"] for row in photos.listing()))
     assert len(exported(photos, status=1)["images"]) == 7 and "half_missing.jpg" in capsys.readouterr().err
+
+
+def test_yolos_own_split_keeps_the_side_that_a_photo_came_with(photos, folder, project):
+    def validating(output):
+        return {path.name for path in output.glob("images/val/*")}
+
+    imported(photos, folder / "data.json")
+    first, other = export(photos, "--all", "--format", "yolo", "--val", "0.99"), project(folder)
+    imported(other, first)
+    assert len(validating(first)) == 3
+    assert validating(export(other, "--all", "--format", "yolo")) == validating(first)
