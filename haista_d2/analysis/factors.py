@@ -25,7 +25,6 @@ def factor_analysis(evaluations: Sequence[Evaluation]) -> Section:
             groups[one.name, one.facts["objects"]].append(one)
     section = Section("Size, curvature and assistance")
     if not groups:
-        section.parts.append("No evaluation has sketched objects, so there is no assistance to analyse.")
         return section
     section.parts.append(
         f"Each of the 27 cells gives one attributed AP. {ATTRIBUTED} "

@@ -28,6 +28,8 @@ def gallery(evaluations: Sequence[Evaluation]) -> Section:
     for one in (one for group in benchmarks(evaluations) for one in group if one.facts["examples"]):
         chosen.setdefault(one.name, one)
     section = Section("Best and worst objects")
+    if not chosen:
+        return section
     section.parts.append(
         "From the left: the strokes, the prediction and the truth. The prediction is the most confident detection of "
         "the object's class with an IoU of 50% or more, or else the one that overlaps most. "

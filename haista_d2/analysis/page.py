@@ -43,8 +43,7 @@ class Table:
             for name, is_wide in zip(self.headers, wide, strict=True)
         ]
         rows = [[_plain(cell, is_wide) for cell, is_wide in zip(row, wide, strict=True)] for row in self.rows]
-        # With the mark, Excel reads the file as UTF-8.
-        return "\ufeff" + csv_text([value for group in row for value in group] for row in (headers, *rows))
+        return csv_text([value for group in row for value in group] for row in (headers, *rows))
 
 
 def _plain(cell: Any, wide: bool) -> list[Any]:

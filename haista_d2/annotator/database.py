@@ -52,6 +52,7 @@ _STEPS = [
         "CREATE INDEX images_by_digest ON images (digest)",
         "ALTER TABLE objects ADD COLUMN model TEXT",  # the record of the model that owes the object its pending mask
         "ALTER TABLE project ADD COLUMN imported TEXT",  # JSON: imported files' other keys, such as licenses
+        "CREATE TABLE studies (reference TEXT PRIMARY KEY, value TEXT NOT NULL)",  # JSON, as study.py describes it
     ],
 ]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ..analysis.trials import is_complete, sittings
 from ..errors import HaistaError, some
 from ..formats import WRITTEN, AnnotationFile, Written, class_key, write_dataset
 from ..formats.table import named_format
@@ -202,8 +203,11 @@ def _notes(chosen: list[Row], records: dict[int, list[Row]], trials: list[Row]) 
 def _study_files(trials: list[Row]) -> dict[str, str]:
     if not trials:
         return {}
-    cells = ([trial[key] for key in _STUDY_COLUMNS] for trial in trials)
+    rows = []
+    for sitting in sittings(trials):
+        finished = int(is_complete(sitting))
+        rows += [[*(trial[key] for key in _STUDY_COLUMNS), finished] for trial in sitting]
     return {
         "study.json": json.dumps({"version": 1, "trials": trials}),
-        "study.csv": csv_text([_STUDY_COLUMNS, *cells]),
+        "study.csv": csv_text([(*_STUDY_COLUMNS, "finished"), *rows]),
     }

@@ -167,6 +167,7 @@ class Change(Strict):
 class Trial(Strict):
     """One participant's drawing of one object of a study, under one condition."""
 
+    reference: Key | None = Field(default=None, description="The project's `study` when it was drawn")
     participant: Name
     object: Annotated[str, Field(max_length=200)]
     condition: Literal["fine", "rough", "strokes"]

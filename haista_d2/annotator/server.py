@@ -85,7 +85,7 @@ def create_app(
             "annotator": annotator,
             "classes": photos.store.classes(),
             "suggestions": suggestions is not None,
-            "study": study is not None,
+            "study": study.reference if study else None,
             "tile": TILE,
             "limits": {
                 "strokes": MAX_STROKES,
@@ -220,6 +220,11 @@ def _file_routes(photos: Photos, uploads: Uploads, models: Models) -> APIRouter:
 def _study_routes(study: Study) -> APIRouter:
     router = APIRouter()
 
+    @router.post("/study/participants")
+    def enrol(name: Annotated[Name, fastapi.Body(embed=True)]) -> Row:
+        """Adds a participant. The `status` is new or, if the name is taken, started or finished."""
+        return study.enrol(name)
+
     @router.get("/study/plan")
     def plan(participant: Annotated[Name, Query()]) -> Row:
         """The objects and conditions that a participant has still to draw, in order."""
@@ -232,7 +237,7 @@ def _study_routes(study: Study) -> APIRouter:
 
     @router.get("/study/results")
     def results() -> list[Row]:
-        """The mean seconds and IoU by size and condition, over all participants."""
+        """The mean seconds and IoU by size and condition, over the participants who have finished."""
         return study.results()
 
     return router

@@ -135,6 +135,15 @@ class Store:
                         raise ConflictError(f"{table}/{write.id} was changed elsewhere; load it again, or set force")
                     self._write(table, write.id, change.id, write.value)
 
+    def studies(self) -> dict[str, Row]:
+        """By their references, the oldest first."""
+        rows = self._query("SELECT * FROM studies ORDER BY rowid")
+        return {row["reference"]: json.loads(row["value"]) for row in rows}
+
+    def set_study(self, reference: str, value: Row) -> None:
+        upsert = "INSERT INTO studies VALUES (?, ?) ON CONFLICT (reference) DO UPDATE SET value = excluded.value"
+        self._query(upsert, reference, json.dumps(value))
+
     def add_trial(self, key: tuple[str, str, str, str], value: Row) -> None:
         """The key is participant, reference, object and condition. Only the first drawing counts."""
         self._query("INSERT OR IGNORE INTO trials VALUES (?, ?, ?, ?, ?)", *key, json.dumps(value))

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--name", help="who is drawing, to be stored with each object")
     add("--study", type=Path, metavar="REFERENCE.json", help="run the user study on this file's objects")
     add("--study-objects", type=positive, default=12, metavar="N", help="how many of them (default: 12)")
+    add("--study-min-area", type=positive, default=256, metavar="PIXELS", help="the smallest of them (default: 256)")
     add("--port", type=int, metavar="N", help=f"default: {_PORT}, or any free one if that is taken")
     add("--host", default="127.0.0.1", help="the address to listen on; 0.0.0.0 lets other machines in")
     add("--token", default=os.environ.get("HAISTA_TOKEN"), help="default: $HAISTA_TOKEN, or the project's own")
@@ -89,7 +90,9 @@ def _serve(args: argparse.Namespace, listener: socket.socket) -> None:
     token = args.token or project_token(photos.store.id)
     if args.imports:
         _import(photos, args.imports)
-    study = Study(photos, model, args.study, args.study_objects) if args.study else None
+    study = Study(photos, model, args.study, args.study_objects, args.study_min_area) if args.study else None
+    if study:
+        print(study)
     if study and study.circular:
         print(f"{args.study}: {study.circular} objects are left out, because a model made their masks from strokes")
 

@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_runs_stand_side_by_side_with_their_logged_figures_and_gains(controls, t
     (gain,) = tables["gains_over_the_controls"]
     assert (gain["Control"], float(gain["Mask AP gain"])) == ("Joined strokes †", pytest.approx(zoom - joined))
     assert {cell["Mask AP"] for cell in tables["the_cells"]} == {"too few", "no objects"}
-    assert "which strokes belong together" in page and "No file has a person&#39;s times" in page
+    assert "which strokes belong together" in page and "Interaction time</h2>" not in page and "study</h2>" not in page
     assert "<script" not in page and "&lt;script&gt;cat" in page
     assert page.count("data:image/jpeg") > 1
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
@@ -100,19 +101,64 @@ def test_peoples_times_are_regressed_and_simulated_ones_are_not(tmp_path):
     assert statistics["Sketching time, s"] == pytest.approx(np.mean([len(entry["strokes"]) / 2 for entry in people]))
 
 
-def test_the_studys_tables_and_no_stale_ones(controls, tmp_path):
-    report(tmp_path, controls[1])
+def study_export(folder, *people):
+    """A person is a name, the seconds of each drawing, and how many of the three they drew."""
     trials = [
-        {"participant": who, "reference": "r", "object": "1", "size": "large", "condition": "rough"}
+        {"participant": name, "reference": "r", "object": "1", "size": "large", "condition": condition}
         | {"interaction_time": seconds, "iou": seconds / 20}
-        for who, seconds in (("a", 10), ("b", 16))
+        for name, seconds, count in people
+        for condition in ("rough", "fine", "strokes")[:count]
     ]
-    (tmp_path / "export").mkdir()
-    (tmp_path / "export/study.json").write_text(json.dumps({"version": 1, "trials": trials}))
-    _, tables = report(tmp_path, tmp_path / "export", tmp_path / "export/study.json")
-    assert tables.keys() == {"mean_seconds_table_4", "mean_iou_in_percent_table_5"}
-    assert list(tables["mean_seconds_table_4"][2].values()) == ["large", "2", "no trials", "13.0", "no trials"]
+    folder.mkdir()
+    dump(folder / "study.json", {"version": 1, "trials": trials})
+    dump(folder / "annotations.json", small_file(0))
+    return folder
+
+
+def test_a_study_counts_each_finisher_once_and_leaves_no_stale_or_empty_part(controls, tmp_path):
+    report(tmp_path, controls[1])
+    earlier = study_export(tmp_path / "earlier", ("P1", 10, 2))
+    later = study_export(tmp_path / "later", ("P1", 10, 3), ("P2", 900, 2))
+    elsewhere = shutil.make_archive(tmp_path / "elsewhere", "zip", study_export(tmp_path / "other", ("P1", 16, 3)))
+    page, tables = report(tmp_path, later, earlier, elsewhere, later / "study.json")
+    assert tables.keys() == {"mean_seconds_table_4", "mean_iou_in_percent_table_5", "participants"}
+    assert list(tables["mean_seconds_table_4"][2].values()) == ["large", "6", "13.0", "13.0", "13.0"]
     assert float(tables["mean_iou_in_percent_table_5"][2]["Rough outline"]) == pytest.approx(65)
+    assert [(row["Participant"], row["Finished"]) for row in tables["participants"]] == [
+        ("P1", "yes"),
+        ("P1", "yes"),
+        ("P2", "no"),
+    ]
+    assert re.findall(r"<h2[^>]*>(.*)</h2>", page) == ["The user study"] and "1 did not finish" in page
+
+
+def test_corrections_are_no_sketches_and_two_exports_count_an_object_once(tmp_path):
+    def drawn(key, seconds, source="model", *more):
+        strokes = [{"points": [key, 5, 20, 5], "source": "human", "duration": 0.5}, *more]
+        return box_object(key, 1, 3, 0, 0, 30, 40, strokes=strokes, interaction_time=seconds, mask_source=source)
+
+    def file(name, *annotations):
+        return dump(tmp_path / name, small_file(1) | {"annotations": annotations})
+
+    box = {"points": [0, 0, 30, 40], "kind": "box"}
+    earlier = file("earlier.json", drawn(1, 4), drawn(2, 8), drawn(3, 1))
+    later = file("later.json", drawn(1, 4), drawn(2, 8), drawn(3, 2, "edited"), drawn(4, 1, "model", box), drawn(5, 9))
+    page, tables = report(tmp_path, later, earlier)
+    statistics = {row[""]: float(row["later.json"]) for row in tables["statistics_table_3"]}
+    assert (statistics["Sketched objects"], statistics["Corrected objects, which are left out"]) == (3, 2)
+    assert statistics["Interaction time, s"] == 7 and "The 3 timed objects" in page
+
+
+def test_an_input_with_nothing_to_report_says_why(tmp_path, capsys):
+    export = study_export(tmp_path / "export")
+    (export / "study.csv").write_text("participant")
+    (tmp_path / "cut.zip").write_bytes(b"PK")
+    with zipfile.ZipFile(tmp_path / "run.zip", "w") as archive:
+        archive.writestr("config.yaml", "")
+    causes = {"export": "no sketched object", "export/study.csv": "study.json", "cut.zip": "cannot be unpacked"}
+    for name, cause in (causes | {"run.zip": "unpack it first"}).items():
+        assert main(["report", str(tmp_path / name), "-o", str(tmp_path / "report.html")]) == 1
+        assert cause in capsys.readouterr().err
 
 
 def test_scores_against_a_models_own_masks_stay_out(controls, tmp_path, capsys):
@@ -139,7 +185,7 @@ def test_scores_against_a_models_own_masks_stay_out(controls, tmp_path, capsys):
 
 def test_an_annotators_folder_gives_its_study(tmp_path):
     _, tables = report(tmp_path, shutil.copytree(ROOT / "tests/released/1/annotator", tmp_path / "folder"))
-    assert list(tables["mean_seconds_table_4"][0].values())[:3] == ["small", "1", "3.0"]
+    assert [list(row.values()) for row in tables["participants"]] == [["p", "fine", "1", "no"]]
 
 
 def test_what_is_no_input_is_named(controls, tmp_path, capsys):

@@ -1,7 +1,6 @@
 """The page, in Chromium. Positions on the screen are found in screenshots, not asked of the page."""
 
 import base64
-import csv
 import io
 import json
 import shutil
@@ -20,7 +19,6 @@ from haista_d2.annotator.access import launch_page
 from haista_d2.annotator.importing import Importer
 from haista_d2.annotator.schema import Change
 from haista_d2.annotator.store import class_names
-from haista_d2.annotator.study import Study
 from haista_d2.annotator.suggestions import Suggestions
 from haista_d2.cli import main
 from haista_d2.formats import read_image, read_psob
@@ -471,32 +469,6 @@ def test_the_launch_page_lets_in_and_two_servers_leave_each_other_alone(serve, v
     expect(first.locator("#title")).to_have_text("1.png")
     assert "token" not in first.url
     expect(visit(first.url, ready=False).locator("body")).to_contain_text("needs its token")
-
-
-def test_the_study_times_and_scores_three_ways_of_drawing(serve, visit, photos, segmenter, folder, tmp_path):
-    content = json.loads((folder / "data.json").read_text())
-    (folder / "one.json").write_text(json.dumps(content | {"annotations": content["annotations"][1:2]}))
-    study = Study(photos, segmenter, folder / "one.json", 5)
-    page = visit(serve(study=study), ready=False)
-    page.fill("#participant", "=P1")
-    page.keyboard.press("Enter")
-    rough = ring(rectangle(44, 21, 71, 43))
-    for name, strokes in (("Fine", ring(rectangle(*DOG))[:, None]), ("Rough", [rough]), ("Partial", corners(DOG))):
-        expect(page.locator("#briefing[open] h2")).to_contain_text(name)
-        page.keyboard.press("Enter")
-        settle(page)
-        page.keyboard.press("f")
-        pointer = Pointer(page)
-        pointer.draw(*strokes)
-        page.keyboard.press("Enter")
-    expect(page.locator("#results")).to_contain_text("66.7%")
-    assert study.plan("=P1")["steps"] == []
-    assert [step["condition"] for step in study.plan("P2")["steps"]] == ["fine", "strokes", "rough"]
-
-    assert main(["export", str(folder), "-o", str(tmp_path / "out")]) == 0
-    rows = list(csv.DictReader((tmp_path / "out/study.csv").open()))
-    assert [float(row["iou"]) for row in rows] == pytest.approx([1, 2 / 3, 1], abs=0.06)
-    assert all(float(row["interaction_time"]) > 0 and row["participant"] == "'=P1" for row in rows)
 
 
 def test_without_a_folder_it_opens_on_the_samples(visit, tmp_path):

@@ -13,13 +13,14 @@ export class Outbox extends EventTarget {
   #count = 0;
   #sending = null;
 
-  /** `decide` is given a Refusal, and resolves to "force", "retry" or "discard". */
-  constructor(project, decide) {
+  /** `decide` is given a Refusal, and resolves to "force", "retry" or "discard". What is not `sendable` waits on. */
+  constructor(project, decide, sendable) {
     super();
     this.prefix = `haista:${project}:outbox:`;
     this.decide = decide;
     const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
-    this.#queue = keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) }));
+    const stored = keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) }));
+    this.#queue = stored.filter(sendable);
     addEventListener("beforeunload", (event) => {
       if (this.state === "offline" || (this.#queue.length && !this.kept)) event.preventDefault();
     });

@@ -6,7 +6,9 @@ import { Outbox } from "./outbox.js";
 const LABELS = { saved: "Saved", saving: "Saving…", offline: "Not saved yet", refused: "Not saved" };
 
 export function openOutbox(project) {
-  const outbox = new Outbox(project.id, decide);
+  // A study's drawing waits until that study is served again.
+  const inStudy = (body) => Boolean(project.study) && (body.reference ?? project.study) === project.study;
+  const outbox = new Outbox(project.id, decide, ({ path, body }) => path !== "study/trials" || inStudy(body));
   outbox.addEventListener("change", () => {
     Object.assign(byId("saved"), { textContent: LABELS[outbox.state], className: outbox.state });
     const cause = outbox.reason ? `The server cannot save: ${outbox.reason}.` : "The server is gone.";

@@ -5,95 +5,118 @@ import { Clock } from "./clock.js";
 import { ask, byId, element, toast } from "./dom.js";
 import { Gestures } from "./gestures.js";
 import { bindCommands } from "./keys.js";
-import { INK, paintBox, paintLine, paintMask, paintStroke } from "./paint.js";
+import { paintBox, paintStroke } from "./paint.js";
 import { Photo } from "./photo.js";
 import { openOutbox } from "./saving.js";
-import { shapeOf } from "./shape.js";
 import { Stage } from "./stage.js";
+import { Drawing } from "./study-drawing.js";
 
-const COLOUR = "#47d1f5";
 const CONDITIONS = {
   fine: [
     "Fine polygon",
     "Click point by point around the object, as exactly as you can. Zoom in where it helps. Click the first point to close a part or a hole.",
   ],
-  rough: ["Rough outline", "Draw all the way around the object, quickly, in one movement for each part or hole."],
+  rough: ["Rough outline", "Draw all the way around the object, quickly, in one movement for each part. Ignore holes."],
   strokes: [
     "Partial strokes",
     "Draw a few short strokes on the object's edge, at its corners and ends, until the mask looks right.",
   ],
 };
+const CLOSING = { mouse: 7, pen: 7, touch: 16 }; // CSS pixels from a polygon's first point
 
 const project = await loadProject();
-if (!project.study) location.replace("./");
+if (!project.study) {
+  location.replace("./");
+  await new Promise(() => {});
+}
 const outbox = openOutbox(project);
 const stage = new Stage(byId("canvas"));
 const clock = new Clock();
-// `lines` are strokes or rings. With `open`, the last one is a polygon that takes more points.
-let trial = null;
+const sittingKey = `haista:${project.id}:study:${project.study}`;
+let participant = null;
+let drawing = null;
+let submit = () => {};
 
 const gestures = new Gestures(stage, {
-  onLine(points, duration) {
-    if (!trial) return;
-    const last = trial.lines.at(-1);
-    if (trial.condition !== "fine") return update({ lines: [...trial.lines, { points, source: "human", duration }] });
-    if (!trial.open) return update({ lines: [...trial.lines, { points, source: "human", duration }], open: true });
-    const closes =
-      last.points.length >= 6 &&
-      Math.hypot(points[0] - last.points[0], points[1] - last.points[1]) * stage.view.scale < 7;
-    const longer = { ...last, points: [...last.points, ...points], duration: last.duration + duration };
-    update(closes ? { open: false } : { lines: [...trial.lines.slice(0, -1), longer] });
+  onLine(points, duration, { pointerType }) {
+    drawing?.add(points, duration, (CLOSING[pointerType] ?? CLOSING.mouse) / stage.view.scale);
+    changed();
   },
 });
 
-async function update(changes, past = trial) {
-  const shown = (trial = { ...trial, ...changes, past });
+stage.drawLive = (context, pixel) => {
+  if (!drawing) return;
+  drawing.paint(context, pixel, gestures.line?.points);
+  paintBox(context, drawing.step.box, "#fff", pixel, drawing.step.name);
+  paintStroke(context, drawing.step.point, pixel, "#fff");
+};
+
+bindCommands({
+  accept: { keys: ["Enter", "A"], help: "Finish this object", run: finish },
+  undo: { keys: ["Mod+Z", "Backspace"], help: "Undo", repeats: true, run: undo },
+  fit: { keys: ["F"], help: "Fit the object", run: () => drawing && stage.fit(around(drawing.step.box)) },
+  help: { keys: ["?"], help: "Help", run: showHelp },
+});
+addEventListener("pagehide", keepDraft);
+document.addEventListener("visibilitychange", keepDraft);
+
+function finish() {
+  if (!drawing || gestures.line) return;
+  if (drawing.ready) submit();
+  else toast("Draw the object first.");
+}
+
+function undo() {
+  drawing?.undo();
+  changed();
+}
+
+async function changed() {
+  keepDraft();
   stage.redraw();
-  if (shown.condition !== "strokes" || !shown.lines.length) return;
+  if (drawing?.step.condition !== "strokes" || !drawing.ready) return;
+  const [asked, { marks, step, lines }] = [drawing, drawing];
   try {
-    shown.mask = (await json(`images/${shown.image_id}/mask`, { strokes: shown.lines })).segmentation;
+    const { segmentation } = await json(`images/${step.image_id}/mask`, { strokes: lines });
+    if (asked.marks === marks) asked.mask = segmentation;
     stage.redraw();
   } catch (error) {
     toast(explain(error));
   }
 }
 
-stage.drawLive = (context, pixel) => {
-  if (!trial) return;
-  const path = new Path2D();
-  for (const { points } of trial.condition === "strokes" ? [] : trial.lines) {
-    for (let index = 0; index < points.length; index += 2)
-      path[index ? "lineTo" : "moveTo"](points[index], points[index + 1]);
-  }
-  paintMask(context, shapeOf(trial.mask, pixel) ?? { path }, COLOUR, pixel, { fill: 0.25 });
-  paintBox(context, trial.box, "#fff", pixel, trial.name);
-  paintStroke(context, trial.point, pixel, "#fff");
-  for (const { points } of [...trial.lines, ...(gestures.line ? [gestures.line] : [])]) {
-    if (trial.condition !== "fine") paintStroke(context, points, pixel);
-    else
-      for (let index = 0; index < points.length; index += 2)
-        paintLine(context, points.slice(index, index + 2), INK, (index ? 4 : 9) * pixel);
-  }
-};
+function draftKey() {
+  return `${sittingKey}:${participant}`;
+}
 
-let submit = () => {};
-bindCommands({
-  accept: {
-    keys: ["Enter", "A"],
-    help: "Finish this object",
-    run: () =>
-      trial?.lines.some(({ points }) => points.length >= (trial.condition === "strokes" ? 2 : 6)) &&
-      !gestures.line &&
-      submit(),
-  },
-  undo: {
-    keys: ["Mod+Z", "Backspace"],
-    help: "Undo",
-    repeats: true,
-    run: () => trial?.past && update(trial.past, trial.past.past),
-  },
-  fit: { keys: ["F"], help: "Fit the object", run: () => trial && stage.fit(around(trial.box)) },
-});
+/** Brings the drawing's time up to date, and keeps both in the browser. Time spent on the help does not count. */
+function keepDraft() {
+  const seconds = clock.take();
+  if (!drawing || drawing.step.practice) return;
+  if (!byId("help").open) drawing.seconds += seconds;
+  try {
+    localStorage.setItem(draftKey(), JSON.stringify({ ...drawing, mask: null }));
+  } catch {
+    toast("This browser has no room to keep the drawing. Finish it before you close or reload the page.");
+  }
+}
+
+function draftOf({ object, condition }) {
+  const draft = JSON.parse(localStorage.getItem(draftKey()));
+  return draft && draft.step.object === object && draft.step.condition === condition ? draft : undefined;
+}
+
+async function showHelp() {
+  keepDraft();
+  const choice = await ask(byId("help"));
+  clock.take();
+  if (choice === "leave") leave();
+}
+
+function leave() {
+  sessionStorage.removeItem(sittingKey);
+  location.reload();
+}
 
 function around([x0, y0, x1, y1]) {
   const room = 0.15 * Math.max(x1 - x0, y1 - y0, 100);
@@ -116,6 +139,62 @@ async function patiently(load) {
   }
 }
 
+/** Asks for a name until it is a new one, or that of someone who comes back. */
+async function identify() {
+  for (;;) {
+    await insist(byId("welcome"));
+    const name = byId("participant").value.trim();
+    const { participant, status } = await patiently(() => json("study/participants", { name }));
+    if (status === "new") return participant;
+    byId("taken").querySelector("p").textContent = `Someone has ${status} as “${participant}” already.`;
+    byId("taken").querySelector("[value=resume]").hidden = status === "finished";
+    if ((await ask(byId("taken"))) === "resume") return participant;
+  }
+}
+
+/** Shows a step, and resolves to its drawing when that is finished. */
+async function draw(step, progress) {
+  byId("title").textContent = `${CONDITIONS[step.condition][0]} · ${progress} · ${participant}`;
+  const load = async () =>
+    new Photo(await json(`images/${step.image_id}`), project.tile, () => stage.invalidate()).load();
+  stage.show(await patiently(load), around(step.box));
+  clock.take();
+  drawing = new Drawing(step, draftOf(step));
+  changed();
+  stage.canvas.ariaBusy = "false";
+  await new Promise((resolve) => (submit = resolve));
+  keepDraft();
+  const finished = drawing;
+  drawing = null;
+  stage.canvas.ariaBusy = "true";
+  return finished;
+}
+
+async function run({ steps, total, practice }) {
+  for (const [position, step] of steps.entries()) {
+    const { object, condition } = step;
+    const [name, advice] = CONDITIONS[condition];
+    for (const node of document.querySelectorAll(".condition")) node.textContent = name;
+    for (const node of document.querySelectorAll(".advice")) node.textContent = advice;
+    const done = total - steps.length + position;
+    const begins = done % (total / Object.keys(CONDITIONS).length) === 0;
+    if (begins && !draftOf(step)) {
+      await insist(byId("briefing"));
+      await draw({ ...practice, condition, practice: true }, "Practice");
+      await insist(byId("ready"));
+    }
+    const { lines: strokes, seconds } = await draw(step, `${done + 1} of ${total}`);
+    const trial = { reference: project.study, participant, object, condition, strokes, interaction_time: seconds };
+    outbox.push("study/trials", trial);
+    localStorage.removeItem(draftKey());
+  }
+}
+
+async function loadPlan() {
+  await outbox.drain();
+  return patiently(() => json(`study/plan?participant=${encodeURIComponent(participant)}`));
+}
+
 async function showResults() {
   const results = await patiently(() => json("study/results"));
   const cell = (size, condition) => {
@@ -132,31 +211,10 @@ async function showResults() {
 }
 
 await outbox.drain();
-byId("participant").value = sessionStorage.getItem("haista:participant") ?? "";
-await insist(byId("welcome"));
-const participant = byId("participant").value.trim();
-sessionStorage.setItem("haista:participant", participant);
-const { steps, total } = await patiently(() => json(`study/plan?participant=${encodeURIComponent(participant)}`));
-for (const [position, step] of steps.entries()) {
-  const [name, advice] = CONDITIONS[step.condition];
-  byId("title").textContent = `${name} · ${total - steps.length + position + 1} of ${total}`;
-  byId("advice").textContent = byId("briefing").querySelector("p").textContent = advice;
-  byId("briefing").querySelector("h2").textContent = name;
-  if (step.condition !== steps[position - 1]?.condition) await insist(byId("briefing"));
-  const load = async () =>
-    new Photo(await json(`images/${step.image_id}`), project.tile, () => stage.invalidate()).load();
-  stage.show(await patiently(load), around(step.box));
-  trial = { ...step, lines: [], open: false, mask: null };
-  stage.canvas.ariaBusy = "false";
-  clock.take();
-  await new Promise((resolve) => (submit = resolve));
-  const { object, condition, lines: strokes } = trial;
-  outbox.push("study/trials", { participant, object, condition, strokes, interaction_time: clock.take() });
-  trial = null;
-  stage.canvas.ariaBusy = "true";
-}
-await outbox.drain();
+participant = sessionStorage.getItem(sittingKey) ?? (await identify());
+sessionStorage.setItem(sittingKey, participant);
+// A drawing that was refused and discarded comes again.
+for (let plan = await loadPlan(); plan.steps.length; plan = await loadPlan()) await run(plan);
 stage.show(null);
 await showResults();
-sessionStorage.removeItem("haista:participant");
-location.reload();
+leave();
