@@ -97,7 +97,8 @@ class Study:
     def results(self) -> list[Row]:
         """The mean time and IoU for each size and condition, over the participants who have finished."""
         groups = defaultdict(list)
-        for trial in itertools.chain.from_iterable(filter(is_complete, sittings(self._trials()))):
+        finished = [sitting for sitting in sittings(self._trials()) if is_complete(sitting)]
+        for trial in itertools.chain.from_iterable(finished):
             groups[trial["size"], trial["condition"]].append((trial["interaction_time"], trial["iou"]))
         return [
             {"size": size, "condition": condition, "trials": len(values)}
