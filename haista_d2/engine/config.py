@@ -76,7 +76,7 @@ def _settled(cfg: DictConfig, file: str | Path, chosen: Collection[str]) -> Dict
             raise HaistaError("train.epochs and train.max_iter both set the run's length; give one of them")
     elif cfg.train.epochs is not None:
         # A run's config.yaml holds the max_iter that was worked out from its epochs, data and batch size.
-        outdated = Path(file).suffix in (".yaml", ".yml") and _EPOCH_KEYS.intersection(chosen)
+        outdated = Path(file).suffix.lower() in (".yaml", ".yml") and _EPOCH_KEYS.intersection(chosen)
         if outdated or "train.epochs" in chosen:
             cfg = updated(cfg, {"train.max_iter": None})
     return updated(cfg, {ORIGIN: origin(cfg, file, chosen)})

@@ -12,7 +12,7 @@ from ..structures.dataset import AnnotationFile, Entry, Id
 from . import masks
 from .images import EXPORT_MARKER
 from .matching import find_photos
-from .names import SPLITS, class_key, split_named, split_of
+from .names import SPLITS, class_key, split_of, split_of_file
 from .polygons import flat_polygons
 from .protocol import Format, Size, join
 from .psob import is_coco, parse_psob, write_psob
@@ -26,6 +26,8 @@ _SUBSETS = {
     "val": ("val", "valid"),
     "test": ("test", "testing"),
 }
+# What COCO and CVAT keep beside their instances.
+_OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_")
 Shape = Callable[[masks.Segmentation, Size], masks.Segmentation]
 
 
@@ -36,7 +38,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> AnnotationFile:
     """One file, or a folder's files of different splits as one data set."""
     parts = {}
-    for split, name in _split_files(source).items():
+    files = _split_files(source)
+    for split, name in files.items():
         parts[split] = part = parse_psob(source.folder / name, source.documents[name])
         if not source.images and source.content is None:
             part.photos = _own_photos(part)
@@ -46,6 +49,8 @@ def read(source: Source) -> AnnotationFile:
         (whole,) = parts.values()
     # A split whose file is broken must not go missing in silence.
     whole.errors[:0] = source.unreadable
+    unread = [name for name in _instance_files(source) if name not in files.values()]
+    whole.errors += [f"{source.folder / name}: belongs to no split; convert it on its own" for name in unread]
     return whole
 
 
@@ -60,13 +65,16 @@ def _subset(file: str | Path) -> str:
     return re.split(r"[_.-]", PurePosixPath(Path(file).name).stem)[-1]
 
 
-def _split_files(source: Source) -> dict[str, str]:
+def _instance_files(source: Source) -> list[str]:
     names = [name for name, content in source.documents.items() if is_coco(content)]
-    # COCO itself has captions and key points beside its instances.
-    names = [name for name in names if PurePosixPath(name).name.startswith("instances_")] or names
+    return [name for name in names if not PurePosixPath(name).name.startswith(_OTHER_TASKS)] or names
+
+
+def _split_files(source: Source) -> dict[str, str]:
+    names = _instance_files(source)
     if len(names) == 1:
         return {"": names[0]}
-    splits = [(split, name) for name in names if (split := split_named(_subset(name)) or split_of(name))]
+    splits = [(split, name) for name in names if (split := split_of_file(name) or split_of(name))]
     if not splits or len(dict(splits)) < len(splits):
         raise HaistaError(f"{source.path}: holds several COCO files ({some(names)}); name one of them")
     return dict(sorted(splits, key=lambda pair: SPLITS.index(pair[0])))
@@ -162,6 +170,7 @@ PSOB = Format(
     write_index=write_flat,
     photo_path=flat_photo_path,
     holds=("masks", "boxes", "crowds"),
+    has_ids=True,
     is_exact=True,
 )
 POLYGONS = Format(
@@ -171,6 +180,7 @@ POLYGONS = Format(
     write_index=partial(_write_instances, flat_polygons),
     photo_path=flat_photo_path,
     holds=("masks", "boxes", "crowds"),
+    has_ids=True,
 )
 RLE = replace(POLYGONS, summary="COCO with exact masks, as RLE", write_index=partial(_write_instances, masks.as_rle))
 BOXES = replace(POLYGONS, summary="COCO with boxes alone", holds=("boxes", "crowds"))

@@ -40,7 +40,8 @@ def write_extras(folder: Path, whole: AnnotationFile, read: AnnotationFile, omit
         omitted: the annotations that the format has no place for.
     """
     same_entries = all(_by_id(whole.content[key]) == _by_id(read.content[key]) for key in (*_LISTS, "categories"))
-    if same_entries:
+    same_keys = all(key in read.content for key, value in whole.content.items() if value)
+    if same_entries and same_keys:
         return False
     read_ids = {path.resolve(): key for key, path in read.photos.items()}
     read_objects = read.by_image()
@@ -66,8 +67,8 @@ def write_extras(folder: Path, whole: AnnotationFile, read: AnnotationFile, omit
     return True
 
 
-def with_extras(read: AnnotationFile, folder: Path) -> AnnotationFile:
-    """The data set with what the folder's side file still knows of it."""
+def with_extras(read: AnnotationFile, folder: Path, has_ids: bool) -> AnnotationFile:
+    """The data set with what the folder's side file still knows of it. With `has_ids`, its ids stay as they are."""
     path = folder / EXTRAS
     if not path.is_file():
         return read
@@ -75,38 +76,50 @@ def with_extras(read: AnnotationFile, folder: Path) -> AnnotationFile:
         header, *records = (read_json(path, line) for line in read_bytes(path).splitlines())
         if header["version"] != _VERSION:
             raise HaistaError("of another version")
-        return _restored(read, header, {record["name"]: record for record in records})
+        return _restored(read, header, {record["name"]: record for record in records}, has_ids)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise HaistaError(
             f"{path}: is damaged, or from a newer release; upgrade, or delete it to read the labels without it"
         ) from None
 
 
-def _restored(read: AnnotationFile, header: Entry, records: dict[str, Entry]) -> AnnotationFile:
+def _restored(read: AnnotationFile, header: Entry, records: dict[str, Entry], has_ids: bool) -> AnnotationFile:
     objects = read.by_image()
     digests = {key: _labels_digest(read, key, objects[key]) for key in read.images}
     is_unchanged = header["labels"] == _classes_digest(read)
+    if has_ids:
+        _adopt_class_ids(read, header, records.values())
     current = _with_former_ids(read, header["content"]["categories"])
     categories = list(header["content"]["categories"] if is_unchanged else current)
+    stored_objects = [entry for record in records.values() for entry in record["annotations"]]
     image_ids = _fresh_ids(record["image"] for record in records.values())
-    object_ids = _fresh_ids(entry for record in records.values() for entry in record["annotations"])
+    object_ids = _fresh_ids(stored_objects + read.annotations if has_ids else stored_objects)
+    taken = {entry["id"] for entry in read.annotations} if has_ids else set()
 
     images, annotations, new_ids = [], [], {}
     warnings: dict[str, list[Id]] = {_EDITED: [], _UNKNOWN: []}
     for key, image in read.images.items():
-        record, own = records.pop(image["file_name"], None), objects[key]
+        record, problem = records.pop(image["file_name"], None), None
+        # `held` has an entry for each object that was read, and `omitted` the others.
         if not record or not _is_same_photo(record, read, key):
-            image = image | {"id": next(image_ids)}
-            own = [entry | {"id": next(object_ids)} for entry in own]
-            warnings[_UNKNOWN].append(image["id"])
+            image, problem = image | {"id": next(image_ids)}, _UNKNOWN
+            held, omitted = [entry | {"id": next(object_ids)} for entry in objects[key]], []
         elif record["labels"] == digests[key]:
-            image, own = record["image"], record["annotations"]
+            image = record["image"]
+            held, omitted = _held_and_omitted(record) if has_ids else (record["annotations"], [])
         else:
             image = record["image"] | image | {name: record["image"][name] for name in ("id", "file_name")}
-            own = _edited_objects(record, own, object_ids)
-            warnings[_EDITED].append(image["id"])
+            held, problem = _edited_objects(record, objects[key], object_ids), _EDITED
+            redrawn = {entry["id"] for entry in held}
+            omitted = [entry for entry in _held_and_omitted(record)[1] if entry["id"] not in redrawn]
+        if has_ids:
+            image = image | {"id": key}
+            held = [entry | {name: own[name] for name in _IDS} for entry, own in zip(held, objects[key], strict=True)]
+            omitted = [entry | {"id": next(object_ids)} if entry["id"] in taken else entry for entry in omitted]
+        if problem:
+            warnings[problem].append(image["id"])
         images.append(image)
-        annotations += [entry | {"image_id": image["id"]} for entry in own]
+        annotations += [entry | {"image_id": image["id"]} for entry in held + omitted]
         new_ids[key] = image["id"]
 
     used = {entry["category_id"] for entry in annotations}
@@ -120,6 +133,34 @@ def _restored(read: AnnotationFile, header: Entry, records: dict[str, Entry]) ->
     whole.photos = {new_ids[key]: photo for key, photo in read.photos.items()}
     whole.splits = {new_ids[key]: split for key, split in read.splits.items()} if header["split"] else {}
     return whole
+
+
+def _held_and_omitted(record: Entry) -> tuple[list[Entry], list[Entry]]:
+    """A photo's former objects that are in the format's own files, and those that are not."""
+    entries, omitted = record["annotations"], set(record["omitted"])
+    return [one for one in entries if one["id"] not in omitted], [one for one in entries if one["id"] in omitted]
+
+
+def _adopt_class_ids(read: AnnotationFile, header: Entry, records: Iterable[Entry]) -> None:
+    """Makes the side file speak of the classes as they were read, which may have been renamed or renumbered."""
+    stored = header["content"]["categories"]
+    names = {key: class_key(category["name"]) for key, category in read.categories.items()}
+    by_name = {name: key for key, name in names.items()}
+    former_names = {class_key(category["name"]) for category in stored}
+    fresh, ids = _fresh_ids([*stored, *read.categories.values()]), {}
+    for category in stored:
+        key, name = category["id"], class_key(category["name"])
+        if names.get(key) != name and name in by_name:
+            ids[key] = by_name[name]
+        elif key in names and names[key] not in former_names:
+            category["name"] = read.categories[key]["name"]
+        elif key in names and names[key] != name:
+            ids[key] = next(fresh)  # It was deleted, and another class has its id.
+        category["id"] = ids.get(key, key)
+    known = _by_id(stored)
+    stored += [category for key, category in read.categories.items() if key not in known]
+    for record in records:
+        renumber_categories({"images": [record["image"]], "annotations": record["annotations"]}, ids)
 
 
 def _with_former_ids(read: AnnotationFile, stored: list[Entry]) -> list[Entry]:
@@ -152,8 +193,7 @@ def _edited_objects(record: Entry, objects: list[Entry], fresh_ids: Iterator[int
     for entry in objects:
         before = pairs.get(entry["id"]) or {"id": next(fresh_ids)}
         kept.append(before | entry | {"id": before["id"]})
-    waiting = set(record["omitted"]) - {entry["id"] for entry in kept}
-    return kept + [entry for entry in record["annotations"] if entry["id"] in waiting]
+    return kept
 
 
 def _is_same_photo(record: Entry, read: AnnotationFile, key: Id) -> bool:

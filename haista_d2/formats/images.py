@@ -85,11 +85,18 @@ def read_levels(path: str | Path) -> np.ndarray:
 def read_labels(path: str | Path) -> tuple[np.ndarray, bool]:
     """H×W numbers of a map of classes or objects, and whether they are colours, as 0xRRGGBB. Transparent is 0."""
     with _displayed(path) as image:
+        if image.mode == "P" and _is_black_and_white(image) and (image.getpalette() or [])[:3] != [0, 0, 0]:
+            image = image.convert("L")  # Optimisers order a palette as they like.
         if image.mode in ("L", "P") or image.mode.startswith("I"):
             return np.asarray(image).astype(np.int32), False
         red, green, blue, opacity = np.moveaxis(np.asarray(image.convert("RGBA")).astype(np.int32), 2, 0)
         is_colour = bool((red != green).any() or (red != blue).any())
         return np.where(opacity, red << 16 | green << 8 | blue if is_colour else red, 0), is_colour
+
+
+def _is_black_and_white(image: Image.Image) -> bool:
+    """Whether its palette has no other colour."""
+    return set(map(tuple, np.reshape(image.getpalette() or [], (-1, 3)).tolist())) == {(0, 0, 0), (255, 255, 255)}
 
 
 @contextmanager

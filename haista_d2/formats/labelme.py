@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import posixpath
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -25,7 +26,7 @@ from .images import is_image_name, read_header
 from .names import class_key, file_key, without_suffix
 from .polygons import flat_polygons
 from .protocol import Format, Sample, Size, join
-from .source import Collector, Source
+from .source import Collector, Source, label_stem, photos_by_stem
 from .validation import as_id, as_number, flat_numbers, validated
 
 _IGNORE = "__ignore__"  # LabelMe's label for what is neither object nor background
@@ -51,12 +52,18 @@ def read(source: Source) -> AnnotationFile:
     by_stem = defaultdict(list)
     for name in neighbours:
         by_stem[file_key(without_suffix(name))].append(name)
+    photo_of = _photos(source, documents, by_stem)
 
     collector = Collector(source.path)
     collector.errors += source.unreadable
+    if source.is_folder:
+        own = [name for name in source.files if is_image_name(PurePosixPath(name).name)]
+        collector.note_unlabelled(own, (photo_name for _, photo_name in photo_of.values()))
     for name, content in tqdm(documents.items(), "Reading", unit=" files", delay=2):
+        folder, photo_name = photo_of[name]
+        photo = folder / photo_name if _is_file(folder / photo_name) else None
         try:
-            image = _image(source.folder, name, content, by_stem)
+            image = _image(source.folder / name, content, photo_name, photo)
         except HaistaError as error:
             if not source.is_folder:
                 raise
@@ -64,8 +71,7 @@ def read(source: Source) -> AnnotationFile:
             continue
         objects, errors = _objects(content["shapes"], (image["height"], image["width"]), collector)
         collector.errors += [f"{name}: {error}" if source.is_folder else error for error in errors]
-        photo = source.folder / image["file_name"]
-        collector.add_image(image, objects, photo if _is_file(photo) else None)
+        collector.add_image(image, objects, photo)
     return collector.dataset()
 
 
@@ -76,30 +82,48 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def _image(folder: Path, name: str, content: Entry, by_stem: dict[str, list[str]]) -> Entry:
-    photo = _photo_name(name, str(content.get("imagePath") or "").replace("\\", "/"), by_stem)
+def _image(path: Path, content: Entry, name: str, photo: Path | None) -> Entry:
     size = content.get("imageHeight"), content.get("imageWidth")
-    if None in size and _is_file(folder / photo):
-        size = read_header(folder / photo)[0]
-    image = _others(content, (*_FILE_KEYS, "id")) | {"id": 1, "file_name": photo, "height": size[0], "width": size[1]}
-    if validated(folder / name, {"images": [image]}).errors:
-        raise HaistaError(
-            f"{folder / name}: needs imagePath, imageHeight and imageWidth; save it again with a current LabelMe"
-        )
+    if None in size and photo:
+        size = read_header(photo)[0]
+    image = _others(content, (*_FILE_KEYS, "id")) | {"id": 1, "file_name": name, "height": size[0], "width": size[1]}
+    if validated(path, {"images": [image]}).errors:
+        raise HaistaError(f"{path}: needs imagePath, imageHeight and imageWidth; save it again with a current LabelMe")
     return image
 
 
-def _photo_name(name: str, named: str, by_stem: dict[str, list[str]]) -> str:
-    """The photo beside the file with its own stem, because a copied file still names the photo that it came from."""
-    suffix = PurePosixPath(named).suffix
-    beside = [other for other in by_stem[file_key(without_suffix(name))] if is_image_name(PurePosixPath(other).name)]
-    if beside:
-        return max(beside, key=lambda other: other.lower().endswith(suffix.lower()))
-    folder = posixpath.dirname(name)
-    siblings = by_stem.get(file_key(join(folder, PurePosixPath(named).stem)), [])
-    if any(other != name and other.lower().endswith(".json") for other in siblings):
-        named = join(posixpath.dirname(named), PurePosixPath(name).stem + suffix)
-    return named and posixpath.normpath(posixpath.join(folder, named))
+def _photos(source: Source, documents: dict[str, Entry], by_stem: dict[str, list[str]]) -> dict[str, tuple[Path, str]]:
+    """For each file, a folder and its photo's name there.
+
+    The file's own stem counts for more than its imagePath, because a copy still names the photo that it came from.
+    """
+    found, elsewhere = {}, {}
+    for name, content in documents.items():
+        named = str(content.get("imagePath") or "").replace("\\", "/")
+        suffix = PurePosixPath(named).suffix
+        namesakes = by_stem[file_key(without_suffix(name))]
+        beside = [other for other in namesakes if is_image_name(PurePosixPath(other).name)]
+        with_own_stem = _from_file(name, join(posixpath.dirname(named), PurePosixPath(name).stem + suffix))
+        if beside:
+            found[name] = source.folder, max(beside, key=lambda other: other.lower().endswith(suffix.lower()))
+        elif _is_file(source.folder / with_own_stem):
+            found[name] = source.folder, with_own_stem
+        else:
+            siblings = by_stem.get(file_key(join(posixpath.dirname(name), PurePosixPath(named).stem)), [])
+            is_copy = any(other != name and other.lower().endswith(".json") for other in siblings)
+            elsewhere[name] = source.folder, with_own_stem if is_copy else named and _from_file(name, named)
+    if elsewhere:
+        folder, photos = source.photos(source.files)
+        stems = {name: label_stem(name) for name in documents}
+        free = set(photos) - {photo for _, photo in found.values()}
+        elsewhere |= {name: (folder, photo) for name, photo in photos_by_stem(stems, free, folder).items()}
+    return elsewhere | found
+
+
+def _from_file(name: str, path: str) -> str:
+    """A path that the file of that name gives, as seen from the source's folder."""
+    is_absolute = re.match(r"/|\w+:/", path)
+    return path if is_absolute else posixpath.normpath(posixpath.join(posixpath.dirname(name), path))
 
 
 def _others(entry: Entry, known: tuple[str, ...]) -> Entry:
@@ -196,7 +220,9 @@ def write_sample(folder: Path, sample: Sample) -> None:
     shapes = []
     for group, annotation in enumerate(sample.annotations, 1):
         if mask := masks.usable(annotation.get("segmentation")):
-            kind, outlines = "polygon", flat_polygons(mask, sample.size)
+            polygons = flat_polygons(mask, sample.size)
+            # A part that covers no pixel would be read as a broken shape.
+            kind, outlines = "polygon", [part for part in polygons if masks.area_and_box([part], sample.size)[0]]
         else:
             x, y, width, height = annotation["bbox"]
             kind, outlines = "rectangle", [[x, y, x + width, y + height]]

@@ -51,4 +51,5 @@ LVIS = Format(
     write_index=write_index,
     photo_path=coco.flat_photo_path,
     holds=("masks", "boxes"),
+    has_ids=True,
 )

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from ..errors import HaistaError, some
 from ..structures.dataset import AnnotationFile, Entry, Id, image_name
 from .images import list_images
-from .names import file_key, split_named
+from .names import file_key, split_named, split_of_file
 
 ORIGINAL_NAME = "original_file_name"  # a key of an image whose photo got another name in an export
 Parts = tuple[str, ...]  # a path's folders and its file, each as `file_key` spells it
@@ -38,9 +38,24 @@ def match_photos(dataset: AnnotationFile, names: Iterable[str], folder: Path | N
     matched = {key: exact[name] for key, name in originals.items() if name in exact}
     for wanted in (names_now, names_now | originals) if originals else (names_now,):
         taken = set(matched.values())
-        found = photos.match(wanted)
+        found = photos.match(wanted, dataset.splits)
         matched = {key: name for key, name in found.items() if name not in taken} | matched
-    return matched
+    return _in_own_split(dataset, matched, folder or Path())
+
+
+def _in_own_split[Photo: (str, Path)](dataset: AnnotationFile, photos: dict[Id, Photo], root: Path) -> dict[Id, Photo]:
+    """Splits often repeat each other's names. A photo that several claim belongs to the one whose folder it is in."""
+    claims = defaultdict(set)
+    for key in dataset.splits.keys() & photos.keys():
+        claims[photos[key]].add(dataset.splits[key])
+
+    def is_foreign(key: Id, photo: Photo) -> bool:
+        if len(claims.get(photo, ())) < 2:
+            return False
+        own = next(filter(None, map(split_named, reversed((root / photo).parent.parts))), None)
+        return own in claims[photo] and own != dataset.splits.get(key)
+
+    return {key: photo for key, photo in photos.items() if not is_foreign(key, photo)}
 
 
 def find_photos(dataset: AnnotationFile, folder: str | Path) -> dict[Id, Path]:
@@ -49,14 +64,14 @@ def find_photos(dataset: AnnotationFile, folder: str | Path) -> dict[Id, Path]:
     names = {key: _original_name(image) or image_name(image) for key, image in dataset.images.items()}
     exact = {key: path for key, name in names.items() if os.path.isfile(path := folder / name)}  # noqa: PTH113
     if len(exact) == len(names):
-        return exact
+        return _in_own_split(dataset, exact, Path())
     # A listing follows no links, and knows only the usual suffixes.
     tails = {tail for image in dataset.images.values() for tail in _tails(image_name(image))}
     present = {tail for tail in tails if os.path.isfile(folder / tail)}  # noqa: PTH113 (It takes any name.)
     if folder.resolve() != folder.resolve().parent:
         present.update(list_images(folder))
     found = {key: folder / name for key, name in match_photos(dataset, present, folder).items()} | exact
-    return {key: found[key] for key in names if key in found}
+    return _in_own_split(dataset, {key: found[key] for key in names if key in found}, Path())
 
 
 def require_photos(dataset: AnnotationFile, folder: str | Path) -> dict[Id, Path]:
@@ -88,12 +103,18 @@ class PhotoIndex:
         self._root = Path(os.path.abspath(folder)) if folder else None  # noqa: PTH100 (It folds "..", and no link.)
         self._root_parts = _parts(self._root.as_posix()) if self._root else ()
         self._base: Path | None = None
+        self._split: str | None = None  # that the source is named for
         if source:
             is_file = source.suffix.lower() in (".json", ".xml", ".yaml", ".yml")
             self._base = Path(os.path.abspath(source.parent if is_file else source))  # noqa: PTH100
+            self._split = split_of_file(source.name) if is_file else None
 
-    def match[Key](self, wanted: Mapping[Key, str]) -> dict[Key, str]:
-        """The photo of each name that has one for certain. Different names never share a photo."""
+    def match[Key](self, wanted: Mapping[Key, str], splits: Mapping[Key, str] | None = None) -> dict[Key, str]:
+        """The photo of each name that has one for certain. Different names never share a photo.
+
+        A name of one of the `splits` is not looked for in the folder of another.
+        """
+        requests = {key: (name, (splits or {}).get(key) or self._split or "") for key, name in wanted.items()}
         names = set(wanted.values())
         exact = self.exact(names)
         named_folders = {_telling(_parts(name))[-2:-1] for name in names} - {()}
@@ -101,15 +122,17 @@ class PhotoIndex:
         root_is_named = _telling(self._root_parts)[-1:] in named_folders
         settled = {_parts(name)[:-1] for name in exact}
         claims = defaultdict(list)
-        for name in names - exact.keys():
+        for name, split in {request for request in requests.values() if request[0] not in exact}:
+            deeper = _parts(name)[:-1] not in settled
             for spelling in _spellings(name):
-                if best := self._best(spelling, root_is_named, deeper=_parts(name)[:-1] not in settled):
-                    claims[best[1]].append((best[0], name))
+                if best := self._best(spelling, split, root_is_named, deeper):
+                    claims[best[1]].append((best[0], (name, split)))
                     break
         taken = set(exact.values())
-        found = {winner[1]: photo for photo, rivals in claims.items() if (winner := _clear_best(rivals))}
-        found = {name: photo for name, photo in found.items() if photo not in taken} | exact
-        return {key: found[name] for key, name in wanted.items() if name in found}
+        winners = {photo: _clear_best(rivals) for photo, rivals in claims.items() if photo not in taken}
+        found = {winner[1]: photo for photo, winner in winners.items() if winner}
+        photos = {key: exact.get(request[0]) or found.get(request) for key, request in requests.items()}
+        return {key: photo for key, photo in photos.items() if photo}
 
     def exact(self, names: set[str]) -> dict[str, str]:
         """The names that are a photo's path as they stand: from the root, or from their source if more are."""
@@ -121,7 +144,7 @@ class PhotoIndex:
         from_source = {name: path for name, path in paths.items() if path in self._names}
         return from_source if len(from_source) >= len(from_root) else from_root
 
-    def _best(self, name: str, root_is_named: bool, deeper: bool) -> tuple[tuple[int, bool], str] | None:
+    def _best(self, name: str, split: str, root_is_named: bool, deeper: bool) -> tuple[tuple[int, bool], str] | None:
         """The one photo that fits best, after how well it does. With `deeper`, it may have more folders."""
         wanted = _parts(name)
         named = _telling(wanted)
@@ -131,7 +154,7 @@ class PhotoIndex:
             if tail in self._by_path and not (dropped and self._root_disagrees(name, dropped, root_is_named)):
                 candidates += self._by_path[tail]
         for photo, parts in self._by_tail.get(named, []) if deeper else []:
-            if not self._source_disagrees(_telling(parts)[: -len(named)]):
+            if not self._source_disagrees(_telling(parts)[: -len(named)], split):
                 candidates.append((photo, parts))
 
         # Where the name's folder exists, the photo is there or nowhere.
@@ -157,9 +180,11 @@ class PhotoIndex:
             return not re.match(r"/|\w+:", name) and any(_siblings(*pair) for pair in pairs)
         return root_is_named or _siblings(dropped[-1], root[-1])
 
-    def _source_disagrees(self, extra: Parts) -> bool:
+    def _source_disagrees(self, extra: Parts, split: str) -> bool:
         """Whether the leading folders of a photo's path, which the name lacks, speak against the source's own."""
         source = _telling(_parts(self._base.as_posix()))[-1:] if self._base else ()
+        if split and (splits := set(map(split_named, extra)) - {None}) and split not in splits:
+            return True
         return any(_siblings(own, folder) for own in source if own not in extra for folder in extra)
 
 
@@ -176,7 +201,7 @@ def _siblings(first: str, second: str) -> bool:
     return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
 
 
-def _clear_best[Score: tuple](scored: list[tuple[Score, str]]) -> tuple[Score, str] | None:
+def _clear_best[Score: tuple, Item](scored: list[tuple[Score, Item]]) -> tuple[Score, Item] | None:
     ranked = sorted(scored, reverse=True)
     return ranked[0] if ranked and (len(ranked) == 1 or ranked[0][0] > ranked[1][0]) else None
 

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import PurePosixPath
 
 SPLITS = ("train", "val", "test")
-_SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?[-_]?\d*", re.IGNORECASE)
+_SPLIT = re.compile(r"(?:obj_)?(train|val|test)(?:ing|id|idation)?(?:_data|[-_]?\d*)", re.IGNORECASE)
 
 
 def class_key(name: object) -> str:
@@ -20,7 +20,7 @@ def file_key(name: str) -> str:
 
 
 def split_named(word: str) -> str | None:
-    """The split that a name such as `valid` or `train2017` stands for."""
+    """The split that a name such as `valid`, `train2017` or CVAT's `obj_train_data` stands for."""
     match = _SPLIT.fullmatch(word)
     return match[1].lower() if match else None
 
@@ -28,6 +28,12 @@ def split_named(word: str) -> str | None:
 def split_of(path: str) -> str | None:
     """The split of the outermost folder of a relative path that is named for one."""
     return next(filter(None, map(split_named, path.split("/")[:-1])), None)
+
+
+def split_of_file(path: str) -> str | None:
+    """The one split that a file's name, such as instances_val2017.json, speaks of."""
+    splits = {split_named(word) for word in re.split(r"[_.-]", PurePosixPath(path).stem)} - {None}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def without_suffix(path: str) -> str:

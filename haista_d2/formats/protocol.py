@@ -39,6 +39,7 @@ class Format:
         holds: which of "masks", "boxes" (without a mask) and "crowds" it has a place for.
         for_boxes: the format that stands in if the data set has boxes alone.
         val: the share that validates unless another is given.
+        has_ids: whether its files hold the ids of images, objects and classes.
         is_exact: whether reading gives back all that was written, so that no side file is needed.
     """
 
@@ -51,6 +52,7 @@ class Format:
     holds: tuple[str, ...] = ("masks",)
     for_boxes: str | None = None
     val: float = 0.0
+    has_ids: bool = False
     is_exact: bool = False
 
     @property

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import HaistaError
 from ..structures.dataset import AnnotationFile
+from . import png, voc
 from .coco import export_folder
 from .extras import with_extras
 from .matching import find_photos
@@ -17,7 +18,7 @@ from .table import FORMATS, named_format
 _OWN_FILE = re.compile(r"(instances_\w+|annotations|train|val|test)\.json|data\.yaml")
 _SUPPORTED = (
     "a COCO, LVIS or PSOB file, a folder of LabelMe or Pascal VOC files, a YOLO folder or its data.yaml, "
-    "or a folder with images/ and masks/"
+    "a folder with images/ and masks/, or a folder of PNG masks with --images"
 )
 
 
@@ -36,10 +37,12 @@ def read_dataset(
         raise HaistaError(f"{path}: does not exist; check the path")
     reader = named_format(format) if format else _recognised(source)
     dataset = reader.read(source)
+    if source.is_folder and not format and (others := _other_formats(source, reader)):
+        dataset.warnings["other formats in the folder, which are read only with --from"] += others
     if not dataset.images and (format or dataset.errors):
         raise HaistaError(dataset.errors[0] if dataset.errors else f"{path}: holds nothing of the format {format}")
     if source.is_folder or (content is None and _OWN_FILE.fullmatch(source.path.name)):
-        dataset = with_extras(dataset, source.path if source.is_folder else export_folder(source.path))
+        dataset = with_extras(dataset, source.path if source.is_folder else export_folder(source.path), reader.has_ids)
     if source.images:
         folder = source.images.resolve()
         within = {key: photo for key, photo in dataset.photos.items() if photo.resolve().is_relative_to(folder)}
@@ -47,7 +50,20 @@ def read_dataset(
     return dataset
 
 
+def _other_formats(source: Source, reader: Format) -> list[str]:
+    others = {name: FORMATS[name] for name in ("coco", "yolo") if FORMATS[name].read is not reader.read}
+    return [name for name, format in others.items() if format.recognises(source)]
+
+
 def _recognised(source: Source) -> Format:
+    # In VOC itself the boxes are those of the masks, and in CVAT's export they are further objects.
+    if voc.recognises(source) and png.mask_files(source):
+        if voc.has_objects(source):
+            raise HaistaError(
+                f"{source.path}: holds both boxes and PNG masks; say which to read with `haista convert --from voc`, "
+                "`--from png-instances` or `--from png-classes`"
+            )
+        return png.INSTANCES if png.has_instances(source) else png.CLASSES
     for format in FORMATS.values():
         if format.recognises(source):
             return format

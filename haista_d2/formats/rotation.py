@@ -1,6 +1,7 @@
 """Annotations from tools that ignore a photo's EXIF rotation, or that give its size before that rotation."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,11 @@ def _turned(annotation: Entry, size: Size, mirrors_x: bool, mirrors_y: bool, swa
     if box := annotation.get("bbox"):
         corners = points([box[0], box[1], box[0] + box[2], box[1] + box[3]])
         fields["bbox"] = [*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).round(6).tolist()]
+    with suppress(TypeError, ValueError):  # No reader checks key points.
+        keypoints = np.array(annotation.get("keypoints"), float).reshape(-1, 3)
+        labelled = keypoints[:, 2] > 0
+        keypoints[labelled, :2] = points(keypoints[labelled, :2].ravel().tolist())
+        fields["keypoints"] = [value for x, y, state in keypoints.tolist() for value in (x, y, int(state))]
     if strokes := annotation.get("strokes"):
         fields["strokes"] = [stroke | {"points": points(stroke["points"]).ravel().tolist()} for stroke in strokes]
     return fields

@@ -11,10 +11,12 @@ from typing import Any
 from ..errors import HaistaError
 from ..structures.dataset import AnnotationFile, Entry, Id
 from .images import EXPORT_MARKER, is_image_name, list_images
-from .json_files import read_json
+from .json_files import read_json, read_names, read_text
 from .matching import PhotoIndex
-from .names import class_key, split_of, without_suffix
+from .names import class_key, split_named, split_of, without_suffix
 from .validation import validated
+
+_LABEL_FOLDERS = ("annotations", "labels", "json", "jsons", "xml", "xmls")
 
 
 @dataclass
@@ -59,6 +61,33 @@ class Source:
                 content.pop("imageData", None)  # LabelMe's copy of the whole photo
         return documents
 
+    def class_list(self, file_names: tuple[str, ...]) -> list[str]:
+        """The lines of the lists with the first of those names that occurs. LabelImg leaves one in each folder."""
+        for file_name in file_names:
+            names = [name for name in self.files if name.rpartition("/")[2].lower() == file_name]
+            if lists := {name: read_names(self.folder / name) for name in names}:
+                longest = max(names, key=lambda name: len(lists[name]))
+                for name, lines in lists.items():
+                    if lines != lists[longest][: len(lines)]:
+                        raise HaistaError(
+                            f"{self.folder / name}: numbers the classes otherwise than {longest}; "
+                            "convert each folder on its own"
+                        )
+                return lists[longest]
+        return []
+
+    @cached_property
+    def image_sets(self) -> dict[str, str]:
+        """The split of each stem that VOC's ImageSets list. What is listed twice trains."""
+        splits: dict[str, str] = {}
+        for name in self.ending(".txt"):
+            head, found, _ = name.partition("ImageSets/")
+            if found and (split := split_named(Path(name).stem)):
+                for line in read_text(self.folder / name).splitlines():
+                    if splits.get(stem := head + line.strip()) != "train":
+                        splits[stem] = split
+        return splits
+
     def photos(self, own: Iterable[str]) -> tuple[Path, list[str]]:
         """The folder of the photos and their names in it: those among `own` files, or else those that were named."""
         names = [name for name in own if is_image_name(name.rpartition("/")[2])]
@@ -91,12 +120,21 @@ def photos_by_stem(stems: dict[str, str], photos: Iterable[str], folder: Path) -
     return {label: namesakes[stem][0] for label, stem in matched.items() if len(namesakes[stem]) == 1}
 
 
+def label_stem(label: str) -> str:
+    """A label file's path without its suffix, and without the folders that only hold labels."""
+    *folders, stem = without_suffix(label).split("/")
+    return "/".join([*(folder for folder in folders if folder.lower() not in _LABEL_FOLDERS), stem])
+
+
 def no_photo(label: Path) -> str:
     return f"{label}: has no photo of its name, or has several; put one there, or name their folder with --images"
 
 
 class Collector:
-    """Numbers images, classes and objects from 1, in the order in which they come."""
+    """Numbers images and objects from 1, in the order in which they come.
+
+    Classes that bring no number are numbered by name, so that two folders with the same classes agree on them.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -110,9 +148,9 @@ class Collector:
         self._splits: dict[Id, str] = {}
 
     def add_class(self, name: str, category_id: int | None = None) -> int:
-        """Returns the class's id. Without `category_id`, a class of that name is added only once."""
+        """Returns the id for its objects. Without `category_id`, that is negative until `dataset` numbers them."""
         if category_id is None:
-            category_id = self._class_ids.get(class_key(name)) or max(self._categories, default=0) + 1
+            category_id = self._class_ids.get(class_key(name)) or -1 - len(self._categories)
         self._categories.setdefault(category_id, {"id": category_id, "name": name})
         self._class_ids.setdefault(class_key(name), category_id)
         return category_id
@@ -127,9 +165,20 @@ class Collector:
         if split := split or split_of(image["file_name"]):
             self._splits[image_id] = split
 
+    def note_unlabelled(self, photos: Iterable[str], labelled: Iterable[str]) -> None:
+        """Nobody has looked at these, so they must not pass for photos with nothing in them."""
+        if rest := sorted(set(photos) - set(labelled)):
+            self.warnings["photos without a label file, which are left out"] += rest
+
     def dataset(self) -> AnnotationFile:
-        categories = [self._categories[key] for key in sorted(self._categories)]
+        names = {key: class_key(category["name"]) for key, category in self._categories.items()}
+        unnumbered = sorted((key for key in names if key < 0), key=names.__getitem__)
+        ids = {key: number for number, key in enumerate(unnumbered, max([0, *names]) + 1)}
+        categories = [category | {"id": ids.get(key, key)} for key, category in self._categories.items()]
+        categories.sort(key=lambda category: category["id"])
         content = {"images": self._images, "categories": categories, "annotations": self._annotations}
+        for annotation in self._annotations:
+            annotation["category_id"] = ids.get(annotation["category_id"], annotation["category_id"])
         dataset = validated(self.path, content)
         dataset.errors[:0] = self.errors
         dataset.warnings.update(self.warnings)

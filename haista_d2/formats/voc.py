@@ -10,18 +10,21 @@ from ..errors import HaistaError
 from ..structures.dataset import AnnotationFile, Entry
 from .images import is_image_name, read_header
 from .json_files import read_bytes
-from .names import without_suffix
-from .protocol import Format, join
-from .source import Collector, Source, list_files, photos_by_stem
+from .protocol import Format
+from .source import Collector, Source, label_stem, list_files, photos_by_stem
 from .validation import as_number
 
 _FLAGS = ("pose", "truncated", "difficult", "occluded")
-_OWN_FOLDERS = ("annotations", "xml", "xmls", "labels")
 _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 
 
 def recognises(source: Source) -> bool:
     return any(b"<annotation>" in _head(source, name).replace(b" ", b">") for name in source.ending(".xml"))
+
+
+def has_objects(source: Source) -> bool:
+    """CVAT also writes files without any, beside its masks."""
+    return any(b"<bndbox" in _content(source, name).replace(b"\0", b"") for name in source.ending(".xml"))
 
 
 def _content(source: Source, name: str) -> bytes:
@@ -42,10 +45,12 @@ def read(source: Source) -> AnnotationFile:
     if not photos and (source.folder / "../JPEGImages").is_dir():
         folder = source.folder.resolve().parent / "JPEGImages"
         photos = [name for name in list_files(folder) if is_image_name(name)]
-    stems = {label: _stem(label) for label in labels}
+    stems = {label: label_stem(label) for label in labels}
     photo_of = photos_by_stem(stems, photos, folder)
 
     collector = Collector(source.path)
+    if source.is_folder:
+        collector.note_unlabelled(photos, photo_of.values())
     for label in tqdm(labels, "Reading", unit=" files", delay=2):
         path, photo = source.folder / label, photo_of.get(label)
         try:
@@ -70,13 +75,8 @@ def read(source: Source) -> AnnotationFile:
                 objects.append(_object(element, collector))
             except ValueError as error:
                 collector.errors.append(f"{path}: object {number} {error}")
-        collector.add_image(image, objects, folder / photo if photo else None)
+        collector.add_image(image, objects, folder / photo if photo else None, source.image_sets.get(stems[label]))
     return collector.dataset()
-
-
-def _stem(label: str) -> str:
-    *folders, stem = without_suffix(label).split("/")
-    return join(*(folder for folder in folders if folder.lower() not in _OWN_FOLDERS), stem)
 
 
 def _size(path: Path, root: ElementTree.Element, photo: Path | None) -> Entry:

@@ -76,6 +76,8 @@ def write_dataset(
         if dataset.images and not copies and not files:
             raise HaistaError(written.errors[0])
         written.splits = _splits(dataset, copies, writer.val if val is None else val)
+        if writer.val:
+            _keep_copies_together(written, copies)
         if val and "val" not in written.splits.values():
             raise HaistaError(f"{dataset.path}: a split needs two images or more; add another, or export without one")
         if writer.val and "val" not in written.splits.values():
@@ -123,6 +125,14 @@ def _splits(dataset: AnnotationFile, copies: dict[Id, Copy], val: float) -> dict
     if not val and not dataset.splits:
         return {}
     return split_photos({key: copy.digest for key, copy in copies.items()}, val, dataset.splits)
+
+
+def _keep_copies_together(written: Written, copies: dict[Id, Copy]) -> None:
+    """The input's own split can have one photo on both sides."""
+    training = {copies[key].digest for key, split in written.splits.items() if split == "train"}
+    if leaked := [key for key, split in written.splits.items() if split == "val" and copies[key].digest in training]:
+        written.splits |= dict.fromkeys(leaked, "train")
+        written.notes.append(f"Validation photos that are copies of training photos, and train too: {len(leaked)}.")
 
 
 def _as_boxes(dataset: AnnotationFile, written: Written) -> list[Entry]:

@@ -1,60 +1,72 @@
 """YOLO, as Ultralytics reads it: a text file for each photo, with a polygon or a box a line, and `data.yaml`."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import yaml
 from tqdm import tqdm
 
-from ..errors import HaistaError, some
+from ..errors import HaistaError
 from ..structures.dataset import AnnotationFile, Entry
 from . import masks
 from .atomic import write_text
 from .images import read_header
-from .json_files import read_bytes, read_names, read_text
-from .names import SPLITS, without_suffix
+from .json_files import read_bytes, read_text
+from .names import SPLITS, file_key, split_named, without_suffix
 from .polygons import is_faithful, mask_polygons, stepped_polygon
 from .protocol import Format, Sample, Size, join, numbered_classes
 from .source import Collector, Source, no_photo, photos_by_stem
 from .validation import as_id, as_number
+from .yolo_description import YAML, description_files, read_description
 
-_YAML = (".yaml", ".yml")
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")  # Label Studio's, Darknet's, Roboflow's
 _LABEL_LINE = re.compile(rb"\W*\d[\d.]*(\s+[-\d.e]+){4}")
+_DOUBTFUL = "photos that a label file without a photo may be meant for, which are left out"
+_UNLISTED = "photos that the YAML file does not list, which are left out"
+_UNNAMED = "classes that are called by their number, because no data.yaml or classes.txt names them"
+_RUNS = "runs/"  # where Ultralytics puts its predictions and plots
 _DIGITS = 7
 _MARGIN = 0.5  # of the photo's side: how far outside a coordinate may lie before it counts as one in pixels
 
 
 def recognises(source: Source) -> bool:
     if not source.is_folder:
-        return bool(source.ending(*_YAML))
-    if _label_files(source, beside=False) or _descriptions(source):
+        return bool(source.ending(*YAML))
+    if _label_files(source, beside=False) or description_files(source):
         return True
     return any(_LABEL_LINE.match(read_bytes(source.folder / name)) for name in _label_files(source, beside=True))
 
 
 def read(source: Source) -> AnnotationFile:
     """A photo without a label file has nothing in it, as for Ultralytics."""
-    description = _description(source)
-    source = Source(_root(source, description), source.images)
-    names = _class_names(source, description)
-    folder, photos = source.photos(source.files)
+    description, is_named = read_description(source), not source.is_folder
+    source = Source(description.root, source.images)
+    names = description.names or _listed_names(source)
+    folder, photos = source.photos(name for name in source.files if not name.startswith(_RUNS))
     photos = [name for name in photos if "images" in name.lower().split("/")] or photos
     labels = _label_files(source, beside=True)
     photo_of = photos_by_stem({label: _without(without_suffix(label), "labels") for label in labels}, photos, folder)
     label_of = {photo: source.folder / label for label, photo in photo_of.items()}
 
     collector = Collector(source.folder)
-    orphans = [label for label in _label_files(source, beside=False) or labels if label not in photo_of]
-    collector.errors += [no_photo(source.folder / label) for label in orphans]
+    orphans = [label for label in labels if label not in photo_of]
+    collector.errors += description.errors + [no_photo(source.folder / label) for label in orphans]
+    # A photo that one of those may be meant for must not pass for one with nothing in it.
+    orphan_stems = {file_key(Path(label).stem) for label in orphans}
+    doubtful = {name for name in photos if name not in label_of and file_key(Path(name).stem) in orphan_stems}
+    # The folder of a description that was named may hold other data sets.
+    is_selection = is_named and description.splits and folder == source.folder
+    unlisted = {name for name in photos if is_selection and not description.split(folder / name)}
+    for problem, left_out in ((_DOUBTFUL, doubtful), (_UNLISTED, unlisted)):
+        if left_out:
+            collector.warnings[problem] += sorted(left_out)
+    photos = [name for name in photos if name not in doubtful and name not in unlisted]
+
     for number, name in names.items():
         collector.add_class(name, number + 1)
-    splits = _listed_splits(source.folder, description)
     for photo in tqdm(photos, "Reading", unit=" images", delay=2):
         try:
             size = read_header(folder / photo)[0]
@@ -67,15 +79,21 @@ def read(source: Source) -> AnnotationFile:
             try:
                 if words := line.split():
                     # A pose's line goes on with its key points.
-                    objects.append(_object(words[:5] if "kpt_shape" in description else words, size, names))
+                    objects.append(_object(words[:5] if description.is_pose else words, size, names))
             except ValueError as error:
                 collector.errors.append(f"{label_of[photo]}: line {number} {error}")
         for entry in objects:
             collector.add_class(str(entry["category_id"] - 1), entry["category_id"])
         image = {"file_name": _without(photo, "images"), "height": size[0], "width": size[1]}
-        listed = (splits.get(path) for path in (folder / photo, *(folder / photo).parents))
-        collector.add_image(image, objects, folder / photo, next(filter(None, listed), None))
-    return collector.dataset()
+        collector.add_image(image, objects, folder / photo, description.split(folder / photo))
+    dataset = collector.dataset()
+    if not names and dataset.categories:
+        dataset.warnings[_UNNAMED] += [category["name"] for category in dataset.categories.values()]
+    return dataset
+
+
+def _listed_names(source: Source) -> dict[int, str]:
+    return {number: name or str(number) for number, name in enumerate(source.class_list(_CLASS_LISTS))}
 
 
 def _object(words: list[str], size: Size, names: dict[int, str]) -> Entry:
@@ -107,68 +125,11 @@ def _without(path: str, folder: str) -> str:
 def _label_files(source: Source, beside: bool) -> list[str]:
     """The text files in a folder `labels`, and with `beside` also the others that are no lists or notes."""
     texts = [name for name in source.ending(".txt") if name.rpartition("/")[2].lower() not in _CLASS_LISTS]
+    texts = [name for name in texts if not name.startswith(_RUNS)]
     within = [name for name in texts if "labels" in name.lower().split("/")[:-1]]
     if within or not beside:
         return within
-    return [name for name in texts if not name.lower().startswith("readme") and without_suffix(name) not in SPLITS]
-
-
-def _class_lists(source: Source) -> list[str]:
-    return [name for name in source.files if name.rpartition("/")[2].lower() in _CLASS_LISTS]
-
-
-def _descriptions(source: Source) -> list[str]:
-    names = [name for name in source.ending(*_YAML) if "/" not in name]
-    return [name for name in names if name.lower() == "data.yaml" or "names" in read_text(source.folder / name)]
-
-
-def _description(source: Source) -> dict[str, Any]:
-    names = _descriptions(source) if source.is_folder else source.files
-    if len(names) > 1:
-        raise HaistaError(f"{source.path}: holds several descriptions ({some(names)}); name one of them")
-    if not names:
-        return {}
-    path = source.folder / names[0]
-    try:
-        # This loader leaves all values as text: a class called `no` or `007` keeps its name.
-        description = yaml.load(read_text(path), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise HaistaError(f"{path}: not valid YAML ({' '.join(str(error).split())}); correct it there") from None
-    if not isinstance(description, dict) or not isinstance(description.get("names"), list | dict):
-        raise HaistaError(f"{path}: has no list of names, so it describes no YOLO data set; add `names`")
-    return description
-
-
-def _root(source: Source, description: dict[str, Any]) -> Path:
-    """The description's own folder, unless that has no labels and its `path` leads to another."""
-    named = source.folder / str(description.get("path") or ".")
-    is_elsewhere = named.is_dir() and not any(source.folder.glob("labels")) and not any(source.folder.glob("*/labels"))
-    return Path(os.path.normpath(named)) if is_elsewhere else source.folder
-
-
-def _class_names(source: Source, description: dict[str, Any]) -> dict[int, str]:
-    names = description.get("names")
-    if names is None:
-        lists = _class_lists(source)
-        names = read_names(source.folder / lists[0]) if lists else []
-    pairs = names.items() if isinstance(names, dict) else enumerate(names)
-    try:
-        return {int(number): str(name) or str(number) for number, name in pairs}
-    except ValueError:
-        raise HaistaError(f"{source.path}: its names are not listed by number; write them as `0: cat`") from None
-
-
-def _listed_splits(root: Path, description: dict[str, Any]) -> dict[Path, str]:
-    """The split of each folder or photo that the description lists. What is listed twice trains."""
-    splits: dict[Path, str] = {}
-    for split in SPLITS:
-        given = description.get(split) or []
-        for item in given if isinstance(given, list) else [given]:
-            path = root / str(item).removeprefix("../")  # Roboflow writes ../train/images for train/images.
-            is_list = path.suffix.lower() == ".txt" and path.is_file()
-            for listed in [root / line.strip() for line in read_text(path).splitlines() if line] if is_list else [path]:
-                splits.setdefault(listed, split)
-    return splits
+    return [name for name in texts if not name.lower().startswith("readme") and not split_named(without_suffix(name))]
 
 
 def photo_path(split: str, name: str) -> str:

@@ -89,6 +89,7 @@ def turned_photo(folder, orientation, annotations):
 def test_coordinates_on_the_stored_pixels_are_turned_with_the_photo(tmp_path, orientation):
     def annotations(mask):
         polygon = box_object(1, 1, 3, 10, 5, 50, 20, strokes=[{"points": [10.5, 5.5, 49.5, 19.5]}])
+        polygon["keypoints"] = [10.5, 5.5, 2, 0, 0, 0]
         return [polygon, polygon | {"id": 2, "segmentation": mask_rle(mask)}]
 
     path = turned_photo(tmp_path / "data", orientation, annotations)
@@ -101,6 +102,7 @@ def test_coordinates_on_the_stored_pixels_are_turned_with_the_photo(tmp_path, or
         assert entry["bbox"] == masks.area_and_box(mask_rle(white), white.shape)[1]
         x, y = np.reshape(entry["strokes"][0]["points"], (2, 2)).T.astype(int)
         assert white[y, x].all()
+        assert entry["keypoints"] == [*entry["strokes"][0]["points"][:2], 2, 0, 0, 0]
     assert (path.parent / "1.png").read_bytes() == before
 
 

@@ -10,6 +10,7 @@ from haista_d2.engine.build import build_model, build_optimizer
 from haista_d2.engine.config_files import config_names
 from haista_d2.engine.datasets import open_data
 from haista_d2.engine.derivation import derive_config
+from haista_d2.engine.nodes import config_yaml
 from haista_d2.engine.trainer import Trainer
 from helpers import TINY, data_overrides
 
@@ -68,6 +69,16 @@ def test_a_config_of_ones_own_sets_the_length_either_way(coco, tmp_path, parent,
     (tmp_path / "mine.py").write_text(source)
     cfg = get_config(tmp_path / "mine.py", TINY + data_overrides(coco))
     assert derive_config(cfg, open_data(cfg)).train.max_iter == steps
+
+
+@pytest.mark.parametrize("name", ["mine.yaml", "mine.YAML", "mine.Yml"])
+def test_a_yaml_config_is_one_in_any_case(tmp_path, name):
+    (tmp_path / name).write_text(
+        config_yaml(load("train.seed=7", "train.epochs=3")).replace("max_iter: null", "max_iter: 9")
+    )
+    assert get_config(tmp_path / name).train.max_iter == 9
+    cfg = get_config(tmp_path / name, ["train.batch_size=4"])
+    assert (cfg.train.seed, cfg.train.epochs, cfg.train.max_iter) == (7, 3, None)
 
 
 def test_configs_write_to_folders_of_their_own():

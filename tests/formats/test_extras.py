@@ -58,3 +58,21 @@ def test_a_damaged_side_file_is_named(out):
     (out / EXTRAS).write_bytes((out / EXTRAS).read_bytes()[:-20])
     with pytest.raises(HaistaError, match=f"{EXTRAS}: is damaged.*delete it"):
         read_dataset(out)
+
+
+def test_ids_and_names_that_were_edited_in_a_coco_file(awkward, tmp_path):
+    write_dataset(awkward, awkward.photos, tmp_path / "out", "lvis")
+    content = json.loads((path := tmp_path / "out/annotations.json").read_text())
+    content["categories"][0]["name"], content["categories"][1]["id"] = "cup", 3
+    for entry in content["annotations"]:
+        entry.update(id=entry["id"] + 898, image_id=entry["image_id"] + 1)
+        entry["category_id"] += entry["category_id"] == 2
+    for image in content["images"]:
+        image["id"] += 1
+    back = read_dataset(dump(path, content))
+    assert {key: entry["name"] for key, entry in back.categories.items()} == {
+        entry["id"]: entry["name"] for entry in content["categories"]
+    }
+    cup, frame, crowd = back.by_image()[11]
+    assert cup == awkward.annotations[0] | {"id": 998, "image_id": 11} and frame["id"] == 999
+    assert (crowd["iscrowd"], crowd["category_id"]) == (1, 3) and len(back.annotations) == 12 and not back.errors

@@ -94,3 +94,27 @@ def test_a_file_that_is_not_utf8_is_named_also_in_a_folder(tmp_path):
     read(tmp_path, {"points": SQUARE})
     dataset = read_dataset(tmp_path)
     assert len(dataset.annotations) == 1 and "b.json: is not UTF-8" in dataset.errors[0]
+
+
+@pytest.mark.parametrize("named", ["../images/a.jpg", "a.jpg", "D:\\old\\a.jpg"])
+def test_a_copied_file_finds_its_own_photo_in_another_folder(tmp_path, named):
+    for name in ("labels", "images"):
+        (tmp_path / name).mkdir()
+    for name in "ab":
+        Image.new("RGB", (80, 60)).save(tmp_path / f"images/{name}.jpg")
+    dump(tmp_path / "labels/b.json", content(photo=named))
+    for dataset in (read_dataset(tmp_path), read_dataset(tmp_path / "labels", tmp_path / "images")):
+        assert dataset.photos[1].samefile(tmp_path / "images/b.jpg")
+    assert list(read_dataset(tmp_path).warnings.values()) == [["images/a.jpg"]]
+
+
+def test_classes_are_numbered_alike_whichever_is_drawn_first(tmp_path):
+    dataset = read(tmp_path, {"label": "window", "points": SQUARE}, {"points": SQUARE})
+    assert [entry["name"] for entry in dataset.categories.values()] == ["door", "window"]
+    assert [entry["category_id"] for entry in dataset.annotations] == [2, 1]
+
+
+def test_another_format_in_the_folder_is_named(tmp_path):
+    read(tmp_path, {"points": SQUARE})
+    dump(tmp_path / "coco.json", {"images": []})
+    assert list(read_dataset(tmp_path).warnings.values()) == [["coco"]]

@@ -28,3 +28,13 @@ def test_boxes_go_to_the_photo_with_the_files_stem(tmp_path):
         assert dataset.categories == {1: {"id": 1, "name": "tête"}}
         assert "a.xml: object 2 lacks" in dataset.errors[0] and "c.xml: not valid XML" in dataset.errors[2]
         assert "line 2" in dataset.errors[2]
+
+
+def test_the_image_sets_give_the_split(tmp_path):
+    for name in ("Annotations", "ImageSets/Main"):
+        (tmp_path / name).mkdir(parents=True)
+    for name in "ab":
+        (tmp_path / f"Annotations/{name}.xml").write_text(XML.format(80), "utf-8")
+    for name, text in {"train": "b", "val": "a\r\nb", "trainval": "a\nb", "cat_train": "a 1"}.items():
+        (tmp_path / f"ImageSets/Main/{name}.txt").write_text(text)
+    assert read_dataset(tmp_path).splits == {1: "val", 2: "train"}

@@ -191,3 +191,34 @@ def test_splits_in_folders_of_their_own_become_one_data_set(tmp_path):
     shutil.copy(tmp_path / "set/train/_annotations.coco.json", tmp_path / "set/train/copy.json")
     with pytest.raises(HaistaError, match="several COCO files"):
         read_dataset(tmp_path / "set")
+
+
+def test_splits_that_repeat_each_others_names_keep_their_own_photos(tmp_path):
+    for split, folder in (("train", "train"), ("val", "valid")):
+        save(tmp_path / "set/images" / folder, small_file(1)).unlink()
+        dump(tmp_path / f"set/{split}_annotations.json", small_file(1))
+
+    def folders(path, images=None):
+        return {key: photo.parent.name for key, photo in read_dataset(path, images).photos.items()}
+
+    assert folders(tmp_path / "set") == folders(tmp_path / "set", tmp_path / "set/images") == {1: "train", 2: "valid"}
+    assert folders(tmp_path / "set", tmp_path / "set/images/train") == {1: "train"}
+    shutil.rmtree(tmp_path / "set/images/valid")
+    assert folders(tmp_path / "set") == {1: "train"} and not folders(tmp_path / "set/val_annotations.json")
+
+
+def test_a_coco_file_of_no_split_is_not_dropped_in_silence(coco):
+    for name in ("instances_train.json", "instances_val.json", "captions_val.json"):
+        shutil.copy(coco, coco.with_name(name))
+    (error,) = read_dataset(coco.parent).errors
+    assert f"{coco.name}: belongs to no split" in error
+
+
+def test_a_licence_survives_a_format_that_holds_all_else(tmp_path):
+    dataset = read_dataset(save(tmp_path / "data", small_file(1)))
+    write_dataset(dataset, dataset.photos, tmp_path / "first", "labelme")
+    (tmp_path / "first" / EXTRAS).unlink()
+    dataset = read_dataset(tmp_path / "first")
+    dataset.content["licenses"] = [{"id": 1}]
+    write_dataset(dataset, dataset.photos, tmp_path / "second", "labelme")
+    assert read_dataset(tmp_path / "second").content["licenses"] == [{"id": 1}]

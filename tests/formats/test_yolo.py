@@ -130,3 +130,75 @@ def test_every_real_mask_keeps_its_pixels(tmp_path):
     for entry in file.annotations:
         size = file.size(entry["image_id"])
         assert written_overlap(tmp_path, masks.as_rle(entry["segmentation"], size), size) >= 0.98, entry["id"]
+
+
+BOX = "1 .5 .5 .5 .5"
+
+
+def pairs(*stems):
+    """A photo and a label with one object of class 1 for each path, in which {} stands for their folder."""
+    return {f"{stem.format('images')}.jpg": None for stem in stems} | {
+        f"{stem.format('labels')}.txt": BOX for stem in stems
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "paths"),
+    [
+        ("pets.yaml", "path: pets\ntrain: images/a\nval: images/b"),
+        ("pets.yaml", "train: pets/images/a\nval: [pets/images/b]"),
+        ("cfg/pets.yaml", "train: ../pets/images/a\nval: ../pets/images/b"),
+        ("pets/data.yaml", "path: /content/pets\ntrain: /content/pets/images/a\nval: C:\\sets\\pets\\images\\b"),
+        ("pets/data.yaml", "path: ../cars\ntrain: images/a\nval: list.txt"),
+    ],
+)
+def test_a_description_means_its_own_data_set_and_not_the_one_beside_it(tmp_path, name, paths):
+    texts = pairs("pets/{}/a/1", "pets/{}/b/2", "cars/{}/a/3") | {"pets/list.txt": "data/images/b/2.jpg"}
+    dataset = read_dataset(files(tmp_path, texts | {name: f"{paths}\nnames: [cat, dog]"}) / name)
+    assert {photo.name: dataset.splits[key] for key, photo in dataset.photos.items()} == {
+        "1.jpg": "train",
+        "2.jpg": "val",
+    }
+    assert [found[1] for found in objects(dataset)] == ["dog", "dog"] and not dataset.errors
+
+
+def test_a_split_that_lies_elsewhere_is_named(tmp_path):
+    texts = pairs("a/{}/train/1", "b/{}/val/2") | {"a/data.yaml": "train: images/train\nval: ../b/images/val\nnc: 2"}
+    dataset = read_dataset(files(tmp_path, texts) / "a")
+    assert "val lies outside" in dataset.errors[0] and any("their number" in problem for problem in dataset.warnings)
+
+
+def test_an_unpacked_archive_keeps_its_names_and_a_runs_predictions_are_no_labels(tmp_path):
+    texts = {"set/data.yaml": "names: [cat, dog]", "set/images/b.jpg": None, "set/runs/predict/labels/b.txt": BOX}
+    dataset = read_dataset(files(tmp_path, texts | pairs("set/{}/a")))
+    assert objects(dataset) == [("a.jpg", "dog", [20, 15, 40, 30])] and len(dataset.images) == 2 and not dataset.errors
+
+
+def test_cvats_darknet_export_keeps_its_split(tmp_path):
+    texts = {"obj.names": "cat\ndog", "Validation.txt": "data/obj_Validation_data/b.jpg"}
+    dataset = read_dataset(files(tmp_path, texts | pairs("obj_train_data/a", "obj_Validation_data/b")))
+    assert {photo.name: dataset.splits[key] for key, photo in dataset.photos.items()} == {
+        "a.jpg": "train",
+        "b.jpg": "val",
+    }
+    assert not dataset.errors
+
+
+def test_lists_of_classes_that_disagree_are_refused(tmp_path):
+    files(tmp_path, pairs("a/1", "b/2") | {"a/classes.txt": "cat", "b/classes.txt": "cat\ndog"})
+    assert [found[1] for found in objects(read_dataset(tmp_path))] == ["dog", "dog"]
+    with pytest.raises(HaistaError, match=r"b/classes.txt: numbers the classes otherwise than a/classes.txt"):
+        read_dataset(files(tmp_path, {"a/classes.txt": "dog\ncat"}))
+
+
+def test_a_photo_whose_label_is_in_doubt_is_not_taken_for_empty(tmp_path):
+    dataset = read_dataset(files(tmp_path, pairs("{}/a", "{}/b") | {"images/a.png": None}))
+    assert [photo.name for photo in dataset.photos.values()] == ["b.jpg"] and "a.txt: has no photo" in dataset.errors[0]
+
+
+def test_a_copy_of_a_training_photo_does_not_validate_whatever_the_input_says(tmp_path):
+    files(tmp_path / "set", pairs("{}/train/a", "{}/val/copy", "{}/val/b"))
+    Image.new("RGB", (80, 60), "red").save(tmp_path / "set/images/val/b.jpg")
+    dataset = read_dataset(tmp_path / "set")
+    assert "train too: 1" in str(write_dataset(dataset, dataset.photos, tmp_path / "out", "yolo"))
+    assert [path.name for path in (tmp_path / "out/images/val").rglob("*.jpg")] == ["b.jpg"]
