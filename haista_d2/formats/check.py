@@ -16,8 +16,10 @@ from ..structures.dataset import AnnotationFile, Entry, Id, image_name, stroke_e
 from . import masks
 from .classes import file_classes
 from .images import read_header, read_image, require_size
+from .json_files import read_json
+from .labelme import is_labelme
 from .matching import find_photos
-from .psob import get_strokes, read_psob
+from .psob import get_strokes, parse_psob
 from .reading import read_dataset
 from .traits import measure
 from .validation import has_box
@@ -31,9 +33,12 @@ class Report:
 
 
 def check_file(path: str | Path, images: Path | None = None) -> Report:
-    # A JSON file is checked as training reads it, without an export's side file.
-    is_json = Path(path).is_file() and Path(path).suffix.lower() not in (".yaml", ".yml", ".xml")
-    file = read_psob(path, strict=False) if is_json else read_dataset(path, images)
+    path = Path(path)
+    is_json = path.is_file() and path.suffix.lower() not in (".yaml", ".yml", ".xml")
+    content = read_json(path) if is_json else None
+    # A COCO file is checked as training reads it, without an export's side file.
+    is_psob = is_json and not is_labelme(content)
+    file = parse_psob(path, content) if is_psob else read_dataset(path, images)
     try:
         named = {entry["id"] for entry in file_classes(file)}
         for key in file.categories.keys() - named:
@@ -43,10 +48,12 @@ def check_file(path: str | Path, images: Path | None = None) -> Report:
     for annotation in tqdm(file.annotations, "Checking objects", delay=1):
         for problem in _mask_problems(annotation, file.size(annotation["image_id"])):
             file.warnings[problem].append(annotation["id"])
-    if images is not None:
-        _check_images(file, images)
+    if images and is_psob:
+        file.photos = find_photos(file, images)
+    if images or path.is_dir():
+        _check_images(file, images or path)
     facts = _facts(file)
-    if not is_json:
+    if not is_psob:
         del facts["format"]
     return Report(facts, file.errors, file.warnings)
 
@@ -77,9 +84,8 @@ def _mask_problems(annotation: Entry, size: tuple[int, int]) -> list[str]:
 
 
 def _check_images(file: AnnotationFile, folder: Path) -> None:
-    paths = file.photos or find_photos(file, folder)
     for key, image in tqdm(file.images.items(), "Checking images", delay=1):
-        if not (path := paths.get(key)):
+        if not (path := file.photos.get(key)):
             file.errors.append(f"image {key}: {image_name(image)} is not in {folder}; add it, or take it out")
             continue
         try:

@@ -129,6 +129,7 @@ def _restored(read: AnnotationFile, header: Entry, records: dict[str, Entry], ha
     content = header["content"] | read.content
     whole = validated(read.path, content | {"images": images, "categories": categories, "annotations": annotations})
     whole.errors[:0] = read.errors
+    whole.warnings.update(read.warnings | whole.warnings)
     whole.warnings.update({problem: ids for problem, ids in warnings.items() if ids})
     whole.photos = {new_ids[key]: photo for key, photo in read.photos.items()}
     whole.splits = {new_ids[key]: split for key, split in read.splits.items()} if header["split"] else {}

@@ -69,7 +69,7 @@ def read(source: Source) -> AnnotationFile:
                 raise
             collector.errors.append(str(error))
             continue
-        objects, errors = _objects(content["shapes"], (image["height"], image["width"]), collector)
+        objects, errors = _objects(content["shapes"], (image["height"], image["width"]), collector, name)
         collector.errors += [f"{name}: {error}" if source.is_folder else error for error in errors]
         collector.add_image(image, objects, photo)
     return collector.dataset()
@@ -155,7 +155,7 @@ class _Object:
         return {"segmentation": [], "bbox": [*corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist()]}
 
 
-def _objects(shapes: list[Any], size: Size, collector: Collector) -> tuple[list[Entry], list[str]]:
+def _objects(shapes: list[Any], size: Size, collector: Collector, name: str) -> tuple[list[Entry], list[str]]:
     """And what is wrong with the shapes that are in none."""
     groups: dict[tuple[str, str], _Object] = {}
     errors = []
@@ -164,7 +164,9 @@ def _objects(shapes: list[Any], size: Size, collector: Collector) -> tuple[list[
             if shape["label"] is None or not (label := class_key(shape["label"])):
                 raise ValueError("has no label; give it one")
             if label == _IGNORE:
-                collector.warnings[f"shapes labelled {_IGNORE}, which are no objects"].append(number)
+                collector.warnings[f"shapes labelled {_IGNORE}, which are no objects"].append(
+                    f"{name} (shape {number})"
+                )
                 continue
             part = _area(shape, size)
         except (KeyError, TypeError, IndexError, OSError):

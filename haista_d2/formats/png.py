@@ -36,6 +36,8 @@ _CLASS_FOLDERS = (CLASS_FOLDER, "segmentationclass")
 _INSTANCE_FOLDERS = (INSTANCE_FOLDER, "segmentationobject")
 _OBJECT_FOLDERS = (OBJECT_FOLDER,)
 _MASK_FOLDERS = _CLASS_FOLDERS + _INSTANCE_FOLDERS + _OBJECT_FOLDERS
+# DAVIS's Annotations and DUTS-TR-Mask. They count only where nothing else is found, and name no split.
+_LIKELY_FOLDER = re.compile(r"(?i)(?:^|(?<=/))(?![^/]*(?:train|val|test))(?:[^/]*[-_ ])?(?:masks?|gt|annotations)/")
 _MASK_ENDING = re.compile(r"(?i)[_-](mask|seg|gt|label)$")
 
 
@@ -64,16 +66,19 @@ def mask_files(source: Source) -> set[str]:
     return set(_within(source, _MASK_FOLDERS) or _beside(source))
 
 
-def _photos(source: Source) -> tuple[Path, list[str]]:
+def _photos(source: Source, maps: Iterable[str] = ()) -> tuple[Path, list[str]]:
     labels = mask_files(source)
     is_apart = source.images and not labels
+    labels.update(maps)
     return source.photos([] if is_apart else [name for name in source.files if name not in labels])
 
 
 def _maps(source: Source) -> dict[str, str]:
     """With the photos in a folder that was named, all other PNG files of the source are maps."""
-    if (maps := _within(source, _CLASS_FOLDERS) or _beside(source)) or not source.images:
+    if maps := _within(source, _CLASS_FOLDERS) or _beside(source):
         return maps
+    if not source.images:
+        return {name: stem for name in source.ending(".png") if (stem := _likely_stem(name))}
     folder, images = source.folder.resolve(), source.images.resolve()
     names = source.ending(".png")
     if images.is_relative_to(folder):
@@ -81,12 +86,19 @@ def _maps(source: Source) -> dict[str, str]:
     return {name: without_suffix(name) for name in names}
 
 
+def _likely_stem(name: str) -> str | None:
+    """The path less such a folder and its suffix, if it has one."""
+    if not (match := _LIKELY_FOLDER.search(name)):
+        return None
+    return name[: match.start()] + without_suffix(name[match.end() :])
+
+
 Objects = Callable[[str], tuple[Size | None, Iterable[Entry]]]  # a label's own size, if it has one, and its objects
 
 
 def _collect(source: Source, collector: Collector, stems: dict[str, str], read: Objects) -> AnnotationFile:
     """A label is a file or a folder. An image gets its size, which whoever uses the photo holds against that."""
-    folder, photos = _photos(source)
+    folder, photos = _photos(source, stems)
     photo_of = photos_by_stem(stems, photos, folder)
     rest = {label: _MASK_ENDING.sub("", stems[label]) for label in stems.keys() - photo_of}
     photo_of |= photos_by_stem(rest, set(photos) - set(photo_of.values()), folder)

@@ -165,8 +165,9 @@ def _write_labels(folder: Path, dataset: AnnotationFile, writer: Format, written
     held = [entry for entry in dataset.annotations if entry["id"] not in omitted]
     written.objects = len(held)
 
+    categories = dataset.content["categories"] if writer.has_ids else _classes(dataset)
     if writer.write_sample:
-        classes, notes = numbered_classes(dataset.categories.values()), Counter[str]()
+        classes, notes = numbered_classes(categories), Counter[str]()
         groups = AnnotationFile(folder, dataset.content | {"annotations": held}).by_image()
         for key, annotations in tqdm(groups.items(), "Writing labels", unit=" images", delay=2):
             photo = dataset.photos[key].relative_to(folder).as_posix()
@@ -176,9 +177,19 @@ def _write_labels(folder: Path, dataset: AnnotationFile, writer: Format, written
     for split in [side for side in SPLITS if side in written.splits.values()] or [""]:
         images = [image for key, image in dataset.images.items() if written.splits.get(key, "") == split]
         annotations = [entry for entry in held if written.splits.get(entry["image_id"], "") == split]
-        contents[split] = dataset.content | {"images": images, "annotations": _with_progress(annotations)}
+        parts = {"images": images, "categories": categories, "annotations": _with_progress(annotations)}
+        contents[split] = dataset.content | parts
     writer.write_index(folder, contents)
     return set(omitted)
+
+
+def _classes(dataset: AnnotationFile) -> list[Entry]:
+    """Roboflow lists the project as category 0. Under a real class's name it would be that class a second time."""
+    others = [category for key, category in dataset.categories.items() if key != 0]
+    is_repeated = 0 in dataset.categories and any(one["name"] == dataset.categories[0]["name"] for one in others)
+    if is_repeated and all(entry["category_id"] != 0 for entry in dataset.annotations):
+        return others
+    return dataset.content["categories"]
 
 
 def _with_progress(annotations: list[Entry]) -> Iterator[Entry]:

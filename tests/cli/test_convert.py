@@ -181,3 +181,10 @@ def test_overwrite_replaces_a_result(coco, tmp_path):
     assert all(entry["strokes"] for entry in json.loads(coco.read_text())["annotations"])
     assert convert(coco, tmp_path / "out") == convert(coco, tmp_path / "out", "--overwrite", format="coco") == 0
     assert not (tmp_path / "out/annotations.json").exists()
+
+
+def test_check_takes_a_labelme_file_and_misses_no_photo_of_a_folder(coco, tmp_path, capsys):
+    assert convert(coco, tmp_path / "out", format="labelme") == 0
+    assert main(["check", str(tmp_path / "out/1.json")]) == main(["check", str(tmp_path / "out")]) == 0
+    (tmp_path / "out/1.png").unlink()
+    assert main(["check", str(tmp_path / "out")]) == 1 and "1.png is not in" in capsys.readouterr().out

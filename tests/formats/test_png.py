@@ -148,3 +148,10 @@ def test_vocs_boxes_beside_its_masks_are_not_dropped_in_silence(tmp_path):
     assert found(tmp_path, files | {"Annotations/a.xml": "<annotation></annotation>"}) == PETS
     with pytest.raises(HaistaError, match=r"both boxes and PNG masks.*--from voc"):
         found(tmp_path, {"Annotations/a.xml": "<annotation><object><bndbox/></object></annotation>"})
+
+
+@pytest.mark.parametrize(
+    ("photos", "maps"), [("DUTS-TR-Image", "DUTS-TR-Mask"), ("JPEGImages/480p/bear", "Annotations/480p/bear")]
+)
+def test_duts_and_davis_need_no_options(tmp_path, photos, maps):
+    assert found(tmp_path, {f"{photos}/a.jpg": PHOTO, f"{maps}/a.png": soft(CLASSES == 2)}) == [("object", 300)]

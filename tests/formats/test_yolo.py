@@ -202,3 +202,14 @@ def test_a_copy_of_a_training_photo_does_not_validate_whatever_the_input_says(tm
     dataset = read_dataset(tmp_path / "set")
     assert "train too: 1" in str(write_dataset(dataset, dataset.photos, tmp_path / "out", "yolo"))
     assert [path.name for path in (tmp_path / "out/images/val").rglob("*.jpg")] == ["b.jpg"]
+
+
+def test_roboflows_project_is_no_class(tmp_path):
+    content = small_file(2)
+    content["categories"].insert(0, {"id": 0, "name": "dog", "supercategory": "none"})
+    dataset = read_dataset(save(tmp_path / "data", content))
+    write_dataset(dataset, dataset.photos, tmp_path / "out", "yolo", 0)
+    assert yaml.safe_load((tmp_path / "out/data.yaml").read_bytes())["names"] == {0: "cat", 1: "dog"}
+    assert [line[0] for line in (tmp_path / "out/labels/train/1.txt").read_text().splitlines()] == ["0", "1"]
+    back = read_dataset(tmp_path / "out")
+    assert (back.categories, back.annotations) == (dataset.categories, dataset.annotations)
