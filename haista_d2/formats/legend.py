@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import HaistaError
+from ..structures.dataset import AnnotationFile
 from .images import read_labels
 from .source import Collector, Source
 
@@ -26,6 +27,7 @@ class Legend:
     names: dict[int, str] = field(default_factory=dict)  # by category id, from 1
     ids: dict[int, int] = field(default_factory=dict)  # the category of each value, and 0 for the background
     colours: dict[int, int] = field(default_factory=dict)  # the same for each colour, as 0xRRGGBB
+    is_assumed: bool = False  # whether the list leaves open if its first line is the value 0 or 1
 
     def read(self, path: Path) -> tuple[np.ndarray, bool]:
         """A map's H×W values, and whether they are colours. Of one class, it may have soft edges."""
@@ -47,6 +49,16 @@ class Legend:
         if key == VOID:
             return collector.add_class(ANY_CLASS)
         return collector.add_class(str(key), key) if key < 2**16 else collector.add_class(f"#{key:06x}")
+
+    def require_certain(self, dataset: AnnotationFile) -> AnnotationFile:
+        """The data set, unless its maps would also fit a list that counts from 0, with every class shifted by one."""
+        used = {annotation["category_id"] for annotation in dataset.annotations}
+        if self.is_assumed and used and max(self.names) not in used:
+            raise HaistaError(
+                f"{dataset.path}: the first of its classes, {self.names[min(self.names)]}, may be the value 0 or 1; "
+                "put a line `background` before it, or number the lines from 0, as in `0: road`"
+            )
+        return dataset
 
     def _listed(self, path: Path, found: list[int], is_colour: bool) -> list[int]:
         if is_colour and not self.colours:
@@ -83,7 +95,7 @@ def _is_soft(levels: np.ndarray) -> bool:
     if is_grey.mean() > 0.25 or len(np.unique(levels[is_grey])) < 3:
         return False
     is_flat = (levels[1:, 1:] == levels[1:, :-1]) & (levels[1:, 1:] == levels[:-1, 1:])
-    return 5 * np.count_nonzero(is_flat & is_grey[1:, 1:]) < np.count_nonzero(is_grey)
+    return bool(5 * np.count_nonzero(is_flat & is_grey[1:, 1:]) < np.count_nonzero(is_grey))
 
 
 def read_legend(source: Source, collector: Collector) -> Legend:
@@ -97,7 +109,8 @@ def read_legend(source: Source, collector: Collector) -> Legend:
     labels = [match[1] for match in coloured] or lines
     background = _background(labels)
 
-    legend = Legend()
+    is_from_zero = is_numbered or background is not None
+    legend = Legend(is_assumed=bool(labels) and not coloured and not is_from_zero)
     for position, label in enumerate(labels):
         is_after = background is not None and position > background
         category_id = 0 if position == background or not label else position + (not is_after)
@@ -107,10 +120,9 @@ def read_legend(source: Source, collector: Collector) -> Legend:
         if coloured:
             red, green, blue = map(int, coloured[position].groups()[1:])
             legend.colours[red << 16 | green << 8 | blue] = category_id
-        # In CVAT's maps the background is 0 wherever it is listed.
-        is_from_zero = not coloured and (is_numbered or background is not None)
         if label:
-            legend.ids[position if is_from_zero else category_id] = category_id
+            # In CVAT's maps the background is 0 wherever it is listed.
+            legend.ids[position if is_from_zero and not coloured else category_id] = category_id
     return legend
 
 

@@ -148,7 +148,7 @@ def read_classes(source: Source) -> AnnotationFile:
                 objects.append(_annotation(category_id, mask, classes.shape))
         return classes.shape, objects
 
-    return _collect(source, collector, _maps(source), read)
+    return legend.require_certain(_collect(source, collector, _maps(source), read))
 
 
 def read_instances(source: Source) -> AnnotationFile:
@@ -177,7 +177,8 @@ def read_instances(source: Source) -> AnnotationFile:
                 objects.append(_annotation(legend.category_id(key, collector), region, size))
         return size, objects
 
-    return _collect(source, collector, stems, read)
+    dataset = _collect(source, collector, stems, read)
+    return legend.require_certain(dataset) if class_maps else dataset
 
 
 def _commonest(values: np.ndarray) -> int:

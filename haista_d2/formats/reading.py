@@ -18,7 +18,7 @@ from .table import FORMATS, named_format
 _OWN_FILE = re.compile(r"(instances_\w+|annotations|train|val|test)\.json|data\.yaml")
 _SUPPORTED = (
     "a COCO, LVIS or PSOB file, a folder of LabelMe or Pascal VOC files, a YOLO folder or its data.yaml, "
-    "a folder with images/ and masks/, or a folder of PNG masks with --images"
+    "or a folder of PNG masks (in masks/ beside images/, or with --images)"
 )
 
 

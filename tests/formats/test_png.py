@@ -155,3 +155,10 @@ def test_vocs_boxes_beside_its_masks_are_not_dropped_in_silence(tmp_path):
 )
 def test_duts_and_davis_need_no_options(tmp_path, photos, maps):
     assert found(tmp_path, {f"{photos}/a.jpg": PHOTO, f"{maps}/a.png": soft(CLASSES == 2)}) == [("object", 300)]
+
+
+def test_a_list_that_may_count_from_0_or_from_1(tmp_path):
+    files = {"images/a.jpg": PHOTO, "masks/a.png": CLASSES}
+    with pytest.raises(HaistaError, match="road, may be the value 0 or 1"):
+        found(tmp_path, files | {"classes.txt": "road\ncat\ndog"})
+    assert found(tmp_path, {"classes.txt": "0: road\n1: cat\n2: dog"}) == [*PETS, ("road", 4120)]
