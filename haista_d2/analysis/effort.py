@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-from ..formats import AnnotationFile
 from ..formats.provenance import is_circular
 from ..formats.traits import measure
-from ..structures.dataset import Entry, stroke_entries
+from ..structures.dataset import AnnotationFile, Entry, stroke_entries
 from .matches import FACTORS
 from .page import Missing, Precise, Section, Table
 from .statistics import regression

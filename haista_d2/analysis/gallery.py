@@ -11,9 +11,10 @@ from PIL import Image
 from ..errors import HaistaError
 from ..formats import masks, read_image
 from ..formats.pictures import draw_mask, draw_strokes
-from ..formats.psob import Entry, get_strokes
+from ..formats.psob import get_strokes
 from ..inference.zoom.frame import Frame
 from ..structures import box_corners
+from ..structures.dataset import Entry
 from .comparison import benchmarks
 from .page import Group, Picture, Section
 from .runs import Evaluation

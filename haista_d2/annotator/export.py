@@ -10,11 +10,11 @@ from tqdm import tqdm
 
 from ..analysis.trials import is_complete, sittings
 from ..errors import HaistaError, some
-from ..formats import WRITTEN, AnnotationFile, Written, class_key, write_dataset
+from ..formats import WRITTEN, Written, class_key, write_dataset
 from ..formats.table import named_format
 from ..formats.tables import csv_text
 from ..formats.writing import require_free
-from ..structures.dataset import LVIS_KEYS, Entry, Id, id_order
+from ..structures.dataset import LVIS_KEYS, AnnotationFile, Entry, Id, id_order
 from .catalogue import PROBLEMS
 from .entries import to_entry
 from .models import Models, finish_mask

@@ -8,9 +8,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, class_key, read_dataset
+from ..formats import class_key, read_dataset
 from ..formats.matching import ORIGINAL_NAME
-from ..structures.dataset import LVIS_KEYS, Entry, Id
+from ..structures.dataset import LVIS_KEYS, AnnotationFile, Entry, Id
 from .database import new_key
 from .entries import first_problem, to_item
 from .locating import Locator

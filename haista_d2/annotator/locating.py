@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ..errors import HaistaError
-from ..formats import AnnotationFile, match_photos, photo_digest, read_image
+from ..formats import match_photos, photo_digest, read_image
 from ..formats.images import require_size
-from ..structures.dataset import Id, image_name
+from ..structures.dataset import AnnotationFile, Id, image_name
 from .photos import Photos
 from .store import Row
 

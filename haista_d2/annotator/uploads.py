@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import HaistaError
-from ..formats import FORMATS, AnnotationFile, photo_digest, read_image
+from ..formats import FORMATS, photo_digest, read_image
 from ..formats.atomic import atomic_write, partial_path
 from ..formats.images import EXPORT_MARKER, is_image_name
 from ..formats.png import mask_files
 from ..formats.source import Source
 from ..inference.inputs import checked_image
-from ..structures.dataset import Id
+from ..structures.dataset import AnnotationFile, Id
 from .database import DATABASE
 from .importing import Importer, read_for
 from .locating import Locator
