@@ -42,6 +42,8 @@ def to_entry(value: Row, size: tuple[int, int]) -> Entry | None:
     area, box = masks.area_and_box(value["segmentation"], size) if value["segmentation"] else (0, [])
     if area:
         return entry | {"segmentation": value["segmentation"], "area": area, "bbox": box} | _provenance(value)
+    if value["edits"] and value["edits"][-1]["erase"]:
+        return None
     if bare := value.get("box"):
         return entry | {"segmentation": [], "area": bare[2] * bare[3], "bbox": bare}
     return entry if value["strokes"] else None

@@ -89,6 +89,7 @@ class Importer:
             name = str(dataset.categories[entry["category_id"]]["name"])
             try:
                 item = to_item(entry, image["id"], (image["height"], image["width"]))
+                self.store.require_drawable(item)
                 item.model_dump_json()  # What cannot be stored must not cost the others of its transaction.
             except ValueError as error:
                 self.report.problems.append(f"{dataset.path.name}: annotation {entry['id']}: {first_problem(error)}")

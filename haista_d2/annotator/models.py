@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import HaistaError
 from ..formats import masks
 from ..formats.classes import ANY_OBJECT
 from ..inference.protocols import Segmenter
@@ -33,6 +34,16 @@ def warm_up(model: Segmenter) -> None:
         image = np.pad(np.full((side, side, 3), 255, np.uint8), ((50, 50), (50, 50), (0, 0)))
         corners = box_corners((50, 50, 50 + side, 50 + side))
         _THREAD.submit(model.segment, image, [Sketch([corner[None] for corner in corners])])
+
+
+def gesture_refusal(model: Segmenter) -> str | None:
+    """What the model says to a box, if it takes edge strokes alone."""
+    box = np.array([[16.0, 16.0], [48.0, 48.0]])
+    try:
+        call_model(model.segment, np.zeros((64, 64, 3), np.uint8), [Sketch(box=[box])])
+    except HaistaError as error:
+        return str(error)
+    return None
 
 
 def draw_mask(model: Segmenter, image: np.ndarray, drawing: Drawing) -> Outcome:
@@ -79,21 +90,22 @@ def _brushed(mask: Patch, edits: Sequence[Edit], size: tuple[int, int]) -> Rle:
         mask = Patch(mask.within(whole), *whole[:2])
     for edit, box in zip(edits, boxes, strict=True):
         if (window := mask.window(box)).size:
-            window[_swept(edit, box)] = not edit.erase
+            window[_swept(edit, size).within(box)] = not edit.erase
     return Rle(**masks.encode_patch(mask, size))
 
 
-def _reach(edit: Edit, size: tuple[int, int]) -> tuple[int, ...]:
-    """The box (x0, y0, x1, y1) of the pixels that a sweep can touch in an image of (H, W)."""
+def _reach(edit: Edit, size: tuple[int, int], margin: float = 0) -> tuple[int, ...]:
+    """The box (x0, y0, x1, y1) of the pixels that a sweep can touch in an image of (H, W), and in a margin round it."""
     points = np.reshape(edit.points, (-1, 2))
     corners = [points.min(axis=0) - edit.radius - 1, points.max(axis=0) + edit.radius + 2]
-    return tuple(np.clip(corners, 0, size[::-1]).astype(int).ravel().tolist())
+    return tuple(np.clip(corners, -margin, np.add(size[::-1], margin)).astype(int).ravel().tolist())
 
 
-def _swept(edit: Edit, box: Sequence[int]) -> np.ndarray:
-    """Within the box, the pixels under a brush's path and those within its radius of them."""
+def _swept(edit: Edit, size: tuple[int, int]) -> Patch:
+    """The pixels under a brush's path and those within its radius of them. The path may run beside the image."""
+    box = _reach(edit, size, margin=edit.radius + 1)
     points = np.reshape(edit.points, (-1, 2)) - box[:2]
     off_path = np.ones((box[3] - box[1], box[2] - box[0]), bool)
     for start in range(0, max(1, len(points) - 1), _PIECE):
         off_path[stroke_pixels([points[start : start + _PIECE + 1]], off_path.shape, 1)] = False
-    return depth(off_path, border=False) <= edit.radius
+    return Patch(depth(off_path, border=False) <= edit.radius, *box[:2])

@@ -3,6 +3,7 @@
 import io
 import math
 import shutil
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -133,6 +134,17 @@ class Photos:
 def _refusal(row: Row) -> HaistaError:
     kind = HaistaError if row["file"] == "changed" else GoneError
     return kind(f"{row['name']}: {PROBLEMS[row['file']]}")
+
+
+def decode_photo(content: bytes) -> np.ndarray:
+    """The pixels that a file with this content would have as one of the folder's photos."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "photo")
+        path.write_bytes(content)
+        try:
+            return checked_image(read_image(path))
+        except HaistaError as error:
+            raise HaistaError(str(error).replace(str(path), path.name)) from None
 
 
 def sample_folder(folder: Path) -> Path:

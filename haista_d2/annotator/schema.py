@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
 
 from ..formats import masks
 from ..inference.inputs import MAX_POINTS, checked_sketch
@@ -76,8 +76,17 @@ class Drawing(Strict):
 
     def sketch(self, size: tuple[int, int]) -> Sketch | None:
         """What the model is given on an image of (H, W), if there is anything to ask it."""
-        edge = [np.reshape(stroke.points, (-1, 2)) for stroke in self.new_strokes() if stroke.kind in (None, "edge")]
-        return checked_sketch(edge, size) if edge else None
+        strokes = [(stroke.kind or "edge", np.reshape(stroke.points, (-1, 2))) for stroke in self.new_strokes()]
+        if not strokes:
+            return None
+        has_mask = bool(self.base and masks.area_and_box(self.base.model_dump(), size)[0])
+        return checked_sketch(Sketch.of(strokes), size, corrects=has_mask)
+
+
+class PhotoDrawing(Drawing):
+    """A drawing on a photo that is no part of the project."""
+
+    photo: Base64Bytes = Field(description="The photo's file, in Base64")
 
 
 class Outcome(Strict):
@@ -126,6 +135,11 @@ class Item(Drawing):
 
     def new_strokes(self) -> list[Stroke]:
         return self.strokes[self.base_strokes :]
+
+    @property
+    def awaits_gestures(self) -> bool:
+        """Whether its pending mask needs a model that takes more than edge strokes."""
+        return self.pending == "strokes" and any(stroke.kind not in (None, "edge") for stroke in self.new_strokes())
 
     def unfinished_drawing(self) -> Drawing:
         """What makes the mask that is pending."""

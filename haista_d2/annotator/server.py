@@ -28,8 +28,20 @@ from .export import export
 from .guard import MAX_UPLOAD, Guard
 from .importing import Importer
 from .models import Models, draw_mask
-from .photos import TILE, Photos
-from .schema import MAX_EDITS, MAX_RADIUS, MAX_STROKES, Change, Drawing, Key, Name, Outcome, RowNumber, Trial
+from .photos import TILE, Photos, decode_photo
+from .schema import (
+    MAX_EDITS,
+    MAX_RADIUS,
+    MAX_STROKES,
+    Change,
+    Drawing,
+    Key,
+    Name,
+    Outcome,
+    PhotoDrawing,
+    RowNumber,
+    Trial,
+)
 from .store import ConflictError, GoneError, NotFoundError, Row
 from .study import Study
 from .suggestions import Suggestions
@@ -86,6 +98,7 @@ def create_app(
             "classes": photos.store.classes(),
             "suggestions": suggestions is not None,
             "study": study.reference if study else None,
+            "gesture_refusal": photos.store.gesture_refusal,
             "tile": TILE,
             "limits": {
                 "strokes": MAX_STROKES,
@@ -109,7 +122,9 @@ def create_app(
 
 def _explain(request: Request, error: Exception) -> JSONResponse:
     status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 422)
-    return JSONResponse({"detail": first_problem(error).encode(errors="replace").decode()}, status)
+    detail = first_problem(error).encode(errors="replace").decode()
+    rows = {"rows": error.rows} if isinstance(error, ConflictError) else {}
+    return JSONResponse({"detail": detail} | rows, status)
 
 
 def _image_routes(photos: Photos, model: Segmenter, suggestions: Suggestions | None) -> APIRouter:
@@ -156,12 +171,22 @@ def _image_routes(photos: Photos, model: Segmenter, suggestions: Suggestions | N
         drawing.check(pixels.shape[:2])
         return draw_mask(model, pixels, drawing)
 
+    @router.post("/segment")
+    def segment(drawing: PhotoDrawing) -> Outcome:
+        """The mask of a drawing on the photo that comes with it. Stores nothing."""
+        if not drawing.strokes and not drawing.edits:
+            raise HaistaError("strokes: there are none; give a box, or strokes on the object's edge or inside it")
+        pixels = decode_photo(drawing.photo)
+        drawing.check(pixels.shape[:2])
+        return draw_mask(model, pixels, drawing)
+
     @router.post("/changes", status_code=204, responses={409: {"description": "A row was changed elsewhere"}})
     def change(change: Change) -> None:
         """Writes classes, marks and objects. They are on the disk when the answer comes."""
         for write in change.objects:
             if write.value:
                 write.value.check(photos.size(write.value.image_id))
+                store.require_drawable(write.value)
         for mark in change.marks:
             if mark.value and mark.id.isdecimal() and len(mark.id) < 19:
                 with suppress(HaistaError):  # A photo that cannot be read can still be skipped.

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import HaistaError
 from ..formats.classes import ANY_OBJECT
 from .database import DATABASE, connect
-from .schema import Change
+from .schema import Change, Item
 
 Row = dict[str, Any]
 
@@ -19,7 +19,11 @@ _INDEXED = ("image_id", "class_id", "state")
 
 
 class ConflictError(HaistaError):
-    """A row has changed since the writer saw it."""
+    """Rows have changed since the writer saw them. Each is given as `table/id`."""
+
+    def __init__(self, rows: list[str]) -> None:
+        super().__init__(f"{rows[0]} was changed elsewhere; load it again, or set force")
+        self.rows = rows
 
 
 class GoneError(HaistaError):
@@ -34,10 +38,13 @@ class Store:
     """A write is on the disk when its method returns. The journal is SQLite's default, so the file alone is whole.
 
     `model` is the record of the model in use. It is kept with each object that is written while its mask is pending.
+    `gesture_refusal` is what that model says to all but edge strokes, if it takes no others.
     """
 
-    def __init__(self, folder: Path, create: bool = True, model: str | None = None) -> None:
-        self.path, self.model = folder / DATABASE, model
+    def __init__(
+        self, folder: Path, create: bool = True, model: str | None = None, gesture_refusal: str | None = None
+    ) -> None:
+        self.path, self.model, self.gesture_refusal = folder / DATABASE, model, gesture_refusal
         if not create and not self.path.is_file():
             raise HaistaError(f"{folder}: has no {DATABASE}; name a folder that `haista annotate` has opened")
         self._lock = threading.RLock()
@@ -123,17 +130,26 @@ class Store:
         query = "SELECT number, id, version, deleted, model, value FROM objects WHERE image_id = ? ORDER BY number"
         return [row | {"value": json.loads(row["value"])} for row in self._query(query, image_id)]
 
+    def require_drawable(self, item: Item) -> None:
+        """Refuses an object whose mask the model in use would owe, and could not make."""
+        if self.gesture_refusal and item.awaits_gestures:
+            raise HaistaError(self.gesture_refusal)
+
     def apply(self, change: Change) -> None:
         with self.transaction():
             if self._query("SELECT 1 FROM changes WHERE id = ?", change.id):
                 return
             self._query("INSERT INTO changes VALUES (?)", change.id)
+            conflicts = []
             for table in ("classes", "marks", "objects"):
                 for write in getattr(change, table):
                     current = self._query(f"SELECT version FROM {table} WHERE id = ?", write.id)
                     if current and current[0]["version"] != write.base and not change.force:
-                        raise ConflictError(f"{table}/{write.id} was changed elsewhere; load it again, or set force")
-                    self._write(table, write.id, change.id, write.value)
+                        conflicts.append(f"{table}/{write.id}")
+                    else:
+                        self._write(table, write.id, change.id, write.value)
+            if conflicts:
+                raise ConflictError(conflicts)
 
     def studies(self) -> dict[str, Row]:
         """By their references, the oldest first."""

@@ -18,6 +18,7 @@ from .schema import Change, Item, Rle, Write
 from .store import Row
 
 _SAME = 0.5  # IoU above which a suggestion is an object that the image has already
+_WITHDRAWN = "withdrawn-"  # begins the version of a suggestion that made way for others, and that no person deleted
 
 
 class Suggestions:
@@ -67,20 +68,21 @@ class Suggestions:
         """Stores an unfinished image's suggestions, once. They replace only another source's untouched ones."""
         if not self._wanted(image_id):
             return
-        items = self.find(image_id)
+        items = _distinct(self.find(image_id))
         with self.store.transaction():
             if not self._wanted(image_id):
                 return
-            change, taken = Change(id=new_key()), []
-            for row in self.store.objects(image_id):
-                if row["value"]["state"] == "suggested":
-                    change.objects.append(Write(id=row["id"], base=row["version"], value=None))
+            withdrawal, offer, settled = Change(id=_WITHDRAWN + new_key()), Change(id=new_key()), []
+            for record in self.store.object_records(image_id):
+                if record["value"]["state"] == "suggested" and not record["deleted"]:
+                    withdrawal.objects.append(Write(id=record["id"], base=record["version"], value=None))
                 else:
-                    taken.append(row["value"])
-            for position in unmatched([item.model_dump() for item in items], taken):
+                    settled += _settled_shapes(record)
+            for position in unmatched([item.model_dump() for item in items], settled):
                 item = items[position].model_copy(update={"state": "suggested", "origin": "model"})
-                change.objects.append(Write(id=new_key(), value=item))
-            self.store.apply(change)
+                offer.objects.append(Write(id=new_key(), value=item))
+            self.store.apply(withdrawal)
+            self.store.apply(offer)
             self.store.update_image(image_id, suggested_by=self.source)
 
     def _wanted(self, image_id: int) -> bool:
@@ -92,6 +94,28 @@ def unmatched(suggested: Sequence[Row], objects: Sequence[Row]) -> list[int]:
     if not suggested or not objects:
         return list(range(len(suggested)))
     return np.flatnonzero(overlaps(suggested, objects).max(axis=1) < _SAME).tolist()
+
+
+def _distinct(items: Sequence[Item]) -> list[Item]:
+    """Of those that show one object, under any class, only the surest."""
+    if not items:
+        return []
+    values = [item.model_dump(include={"segmentation", "box"}) for item in items]
+    same = overlaps(values, values) >= _SAME
+    kept: list[int] = []
+    for position in sorted(range(len(items)), key=lambda position: -(items[position].score or 0)):
+        if not same[position, kept].any():
+            kept.append(position)
+    return [items[position] for position in sorted(kept)]
+
+
+def _settled_shapes(record: Row) -> list[Row]:
+    """What is not to be suggested again: an object, and a model's mask that a person has deleted or corrected."""
+    value = record["value"]
+    from_model = value["origin"] == "model"
+    if record["version"].startswith(_WITHDRAWN) or (record["deleted"] and not from_model):
+        return []
+    return [value, {"segmentation": value["base"]}] if from_model and value["base"] else [value]
 
 
 def _source(path: Path) -> str:

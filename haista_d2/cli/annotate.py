@@ -72,7 +72,7 @@ def _serve(args: argparse.Namespace, listener: socket.socket) -> None:
     import uvicorn
 
     from ..annotator.access import launch_page, links, project_token
-    from ..annotator.models import warm_up
+    from ..annotator.models import gesture_refusal, warm_up
     from ..annotator.photos import Photos, sample_folder
     from ..annotator.server import create_app
     from ..annotator.store import Store
@@ -84,9 +84,10 @@ def _serve(args: argparse.Namespace, listener: socket.socket) -> None:
     if opened.detector:
         raise HaistaError(f"{args.model}: this model sees no strokes; give it as --baseline")
     model = opened.segmenter
+    refusal = gesture_refusal(model)
     warm_up(model)
     folder = args.folder or sample_folder(Path("haista-samples"))
-    photos = Photos(folder, Store(folder, model=record))
+    photos = Photos(folder, Store(folder, model=record, gesture_refusal=refusal))
     token = args.token or project_token(photos.store.id)
     if args.imports:
         _import(photos, args.imports)

@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import mimetypes
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
+from stand_in import StandIn, block
 
 from haista_d2 import HaistaError, Predictor
 from haista_d2.annotator.guard import MAX_BODY, MAX_UPLOAD
@@ -43,6 +45,38 @@ def test_strokes_give_the_predictors_mask(client, folder, predictor):
     outcome = client.post("/api/images/1/mask", json={"strokes": entry["strokes"]}).json()
     expected = predictor.segment(read_image(folder / "1.png"), [ring(one["points"]) for one in entry["strokes"]])
     assert np.array_equal(rle_mask(outcome["segmentation"]), expected.mask) and outcome["score"] == expected.score
+
+
+def test_a_photo_that_is_sent_along_gets_its_mask_and_is_not_kept(photos, folder):
+    client, exif = api_client(photos, StandIn()), Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (60, 80)).save(turned := io.BytesIO(), "JPEG", exif=exif)
+    photo, before = base64.b64encode(turned.getvalue()).decode(), {path: path.read_bytes() for path in folder.iterdir()}
+    box, click = {"kind": "box", "points": [70, 5, 10, 25]}, {"kind": "outside", "points": [20.5, 10.5]}
+
+    def segment(headers=None, **body):
+        return client.post("/api/segment", json={"photo": photo} | body, headers=headers)
+
+    first = segment(strokes=[box]).json()["segmentation"]
+    assert np.array_equal(rle_mask(first), block(10, 5, 70, 25))
+    corrected = segment(base=first, strokes=[click]).json()["segmentation"]
+    assert np.argwhere(rle_mask(first) != rle_mask(corrected)).tolist() == [[10, 20]]
+    for body, cause in [
+        ({"strokes": [click]}, "all strokes are outside"),
+        ({"strokes": [box, box]}, "2 boxes"),
+        ({"strokes": []}, "there are none"),
+        ({"strokes": [box], "photo": "dGV4dA=="}, "photo: cannot read"),
+    ]:
+        assert cause in segment(**body).json()["detail"]
+    assert segment({"Authorization": ""}, strokes=[box]).status_code == 401
+    assert segment({"Content-Length": str(MAX_BODY + 1)}, strokes=[box]).status_code == 413
+    assert before == {path: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_sweep_beside_the_photo_paints_what_its_brush_reaches(client):
+    edits = [{"points": [-2.5, -20, -2.5, 90], "radius": 4}]
+    outcome = client.post("/api/images/1/mask", json={"edits": edits}).json()
+    assert np.array_equal(rle_mask(outcome["segmentation"]), block(0, 0, 2, 60))
 
 
 def test_brush_and_eraser_change_exactly_their_pixels_in_order(client):
@@ -122,6 +156,7 @@ def test_classes_merged_into_each_other_get_one_name():
         ({"strokes": [{"points": [120, 5]}], "pending": "strokes"}, "outside the 80×60 image"),
         ({"strokes": [{"points": [1, 1, 9, 9] * 300}], "pending": "strokes"}, "cross their own box"),
         ({"strokes": [{"points": [1, 2], "kind": "middle"}]}, "kind"),
+        ({"strokes": [{"points": [1, 2], "kind": "outside"}], "pending": "strokes"}, "all strokes are outside"),
         ({"box": [1, 1, 0, 5]}, "box"),
         ({"edits": [{"points": [1, 2], "radius": 1e6}]}, "500"),
         ({"image_id": 99}, "no image 99"),

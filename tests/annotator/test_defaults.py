@@ -20,6 +20,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from stand_in import StandIn, block
 
 from annotating import export, exported, mark
 from haista_d2 import HaistaError, Predictor
@@ -30,7 +31,8 @@ from haista_d2.annotator.suggestions import Suggestions
 from haista_d2.cli import main
 from haista_d2.formats import read_image
 from haista_d2.inference.checkpoints import BUNDLED
-from helpers import ROOT, api_client, dump, ring, stored_objects
+from haista_d2.inference.protocols import Model
+from helpers import ROOT, api_client, dump, mask_rle, ring, stored_objects
 
 
 @pytest.fixture
@@ -107,6 +109,24 @@ def test_pending_masks_are_made_by_the_model_that_was_in_use(annotate, photos, f
         "own.safetensors: this model has masks still to make, and is gone" in later.post("/api/exports?all=true").text
     )
     assert exported(photos, "--all", "--model", BUNDLED)["annotations"][0]["score"] == scores[1]
+
+
+def test_nothing_waits_for_gestures_that_the_model_does_not_take(annotate, photos, folder, monkeypatch):
+    monkeypatch.setattr("haista_d2.inference.opening.open_model", lambda *_: Model([], StandIn(edges_only=True)))
+    content, strokes = json.loads((folder / "data.json").read_text()), [{"points": [20, 20], "kind": "inside"}]
+    content["annotations"] = [{"id": 1, "image_id": 1, "category_id": 3, "strokes": strokes}]
+    client = annotate("--no-browser").client
+    (problem,) = client.post("/api/imports", json=content).json()["problems"]
+    value = {"image_id": 1, "strokes": strokes, "pending": "strokes"}
+    refusal = client.post("/api/changes", json={"id": "v", "objects": [{"id": "a", "value": value}]}).json()["detail"]
+    assert "edge strokes alone" in refusal and problem.endswith(refusal) and not stored_objects(photos.store)
+
+
+def test_an_object_that_was_erased_without_a_server_is_not_exported(photos):
+    value = {"image_id": 1, "strokes": [{"points": [5, 5]}], "segmentation": mask_rle(block(4, 4, 7, 7))}
+    erased = value | {"edits": [{"points": [5, 5], "radius": 9, "erase": True}], "pending": "edits"}
+    photos.store.apply(Change(id="v", objects=[{"id": "a", "value": value}, {"id": "b", "value": erased}]))
+    assert [entry["area"] for entry in exported(photos, "--all")["annotations"]] == [9]
 
 
 def test_the_summary_counts_done_photos_with_open_suggestions(photos, folder, capsys):

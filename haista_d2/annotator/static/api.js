@@ -1,19 +1,22 @@
 // Requests to the server.
 
+const PATIENCE = 120_000; // milliseconds after which a request counts as unanswered, unless it moves files
+
 let projectId = null;
 
 /** The server answered, and said no. Any other error means that it could not be reached. */
 export class Refusal extends Error {
-  constructor(status, message) {
+  /** `rows` are those of a conflict, each as "table/id". */
+  constructor(status, message, rows = null) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, rows });
   }
 }
 
 export async function request(path, body) {
   // With the project's id, a server that was restarted on another folder refuses this page's work.
   const headers = projectId ? { "X-Project": projectId } : {};
-  const options = { headers };
+  const options = { headers, signal: body instanceof Blob ? null : AbortSignal.timeout(PATIENCE) };
   if (body instanceof Blob) {
     Object.assign(options, { method: "POST", body });
   } else if (body !== undefined) {
@@ -23,7 +26,7 @@ export async function request(path, body) {
   const response = await fetch(`api/${path}`, options);
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, answer.detail ?? `the server answered ${response.status}`);
+  throw new Refusal(response.status, answer.detail ?? `the server answered ${response.status}`, answer.rows);
 }
 
 export async function json(path, body) {

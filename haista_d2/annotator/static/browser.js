@@ -6,7 +6,6 @@ import { ImageList, isUnfinished } from "./image-list.js";
 import { Photo } from "./photo.js";
 
 export class Browser {
-  opening = false;
   #turn = 0; // Only the last image that was asked for is shown.
   #shown = null; // the open image, as the server described it
 
@@ -18,9 +17,7 @@ export class Browser {
   /** Lists the folder again, and opens the image with that id, or the one in the address, or an unfinished one. */
   async start(id) {
     await this.rows.outbox.drain();
-    const take = this.rows.expect();
-    const [images, project] = await Promise.all([json("images"), loadProject()]);
-    take("classes", project.classes);
+    const [images] = await Promise.all([json("images"), this.#loadClasses()]);
     this.list.images = images;
     this.list.update();
     byId("empty").hidden = images.length > 0;
@@ -30,6 +27,25 @@ export class Browser {
     if (wanted && (await this.open(wanted.id))) return;
     if (!(await this.step(1, isUnfinished))) await this.step(1);
     this.editor.changed();
+  }
+
+  /** Shows what another window has done to the classes and to the open image. */
+  async refresh() {
+    if (this.editor.image === null || this.editor.opening) return;
+    await Promise.all([this.open(this.editor.image), this.#loadClasses()]);
+    this.editor.changed();
+  }
+
+  /** Undo, or with `forward` redo. A step on another image is taken only once that image is shown. */
+  async travel(forward) {
+    const id = this.rows.destination(forward);
+    if (id === null) return;
+    if (id !== this.editor.image && !(await this.open(id))) {
+      // The steps on a photo that is gone would block those before them.
+      const entry = this.list.find(id);
+      if (!entry || entry.error) this.rows.forget(({ image }) => image === id);
+      else toast(`That step was on ${entry.name}, which cannot be shown now. Nothing has changed.`, 8);
+    } else if (!this.editor.doubt && !this.editor.opening) this.editor.travel(forward);
   }
 
   /** Shows photos that were just added, without another look through the folder. */
@@ -70,19 +86,21 @@ export class Browser {
       const image = await json(`images/${id}?suggest=${this.editor.suggesting}`);
       const fresh = id !== this.editor.image || image.digest !== this.#shown.digest;
       const photo = fresh && (await new Photo(image, this.editor.project.tile, () => this.stage.invalidate()).load());
+      const isUnknown = ({ value }) => value?.class_id && !this.rows.get("classes", value.class_id);
+      if (image.objects.some(isUnknown)) await this.#loadClasses();
       if (turn !== this.#turn) return true;
       take("objects", image.objects);
       take("marks", [image.mark]);
       this.#describe(image, entry);
       if (!fresh) {
         this.editor.changed();
-        this.editor.refreshAll();
+        this.editor.masks.refreshAll();
         return true;
       }
       history.replaceState(null, "", `#${id}`);
       if (image.copy_of) toast(`This photo is identical to ${image.copy_of}, which has been worked on.`, 8);
       this.stage.show(photo);
-      this.editor.open(id);
+      this.editor.open(image);
       this.list.reveal(id);
       return true;
     } catch (error) {
@@ -94,6 +112,13 @@ export class Browser {
     } finally {
       if (turn === this.#turn) this.#busy(false);
     }
+  }
+
+  async #loadClasses() {
+    const take = this.rows.expect();
+    const { classes, gesture_refusal } = await loadProject();
+    take("classes", classes);
+    Object.assign(this.editor.project, { gesture_refusal }); // The server may have come back with another model.
   }
 
   /** The image's file has gone, and another may have taken its name. */
@@ -120,10 +145,12 @@ export class Browser {
       : "This photo has another size than when it was annotated. Drop its objects, or put the old photo back.";
   }
 
-  /** While another image loads, a stroke would land on the wrong one. */
+  /** While another image loads, a stroke or a key would land on the wrong one. */
   #busy(opening) {
-    this.opening = opening;
+    const stays = this.editor.opening && !opening;
+    this.editor.opening = opening;
     this.stage.canvas.ariaBusy = String(opening);
+    if (stays) this.editor.changed();
   }
 
   #recount() {

@@ -1,4 +1,5 @@
 // The classes. A merged class stays as a pointer to the other, so one row undoes a merge on every image.
+// Classes of one name, as two windows can make them, are one class.
 
 import { newKey } from "./api.js";
 
@@ -11,31 +12,29 @@ function classKey(name) {
 }
 
 export class Classes {
+  #index = { revision: null };
+
   constructor(rows) {
     this.rows = rows;
   }
 
   /** The id that a class has after merges, or null if there is no such class. */
   resolve(id) {
-    if (!this.rows.get("classes", id)) return null;
-    for (const path = [id]; ;) {
-      const into = this.rows.get("classes", path.at(-1)).merged_into;
-      if (path.includes(into)) return path.slice(path.indexOf(into)).sort()[0];
-      if (!this.rows.get("classes", into)) return path.at(-1);
-      path.push(into);
-    }
+    return this.#current.resolved.get(id) ?? null;
   }
 
   /** [id, name] of the classes that can be picked. */
   list() {
-    return this.rows
-      .all("classes")
-      .filter(([id]) => this.resolve(id) === id)
-      .map(([id, { name }]) => [id, name]);
+    return [...this.#current.byName.values()].map((id) => [id, this.rows.get("classes", id).name]);
   }
 
   find(name) {
-    return this.list().find(([, other]) => classKey(other) === classKey(name))?.[0] ?? null;
+    return this.#current.byName.get(classKey(name)) ?? null;
+  }
+
+  /** [id, value] of the rows that a class consists of: its own, and its namesakes'. */
+  rowsOf(id) {
+    return this.rows.all("classes").filter(([other]) => this.resolve(other) === id && this.#merged(other) === other);
   }
 
   /** The id of the class of that name. If it is new, the edit that makes it is added to `edits`. */
@@ -61,5 +60,26 @@ export class Classes {
     );
     const spare = positions.size;
     return (name) => `hsl(${(190 + 137.5 * (positions.get(name) ?? spare)) % 360} 90% 62%)`;
+  }
+
+  get #current() {
+    const revision = this.rows.revisions.classes;
+    if (revision === this.#index.revision) return this.#index;
+    const ids = this.rows.all("classes").map(([id]) => id);
+    const keyOf = (id) => classKey(this.rows.get("classes", id).name);
+    const byName = new Map();
+    for (const id of ids) if (this.#merged(id) === id && !byName.has(keyOf(id))) byName.set(keyOf(id), id);
+    const resolved = new Map(ids.map((id) => [id, byName.get(keyOf(this.#merged(id)))]));
+    return (this.#index = { revision, byName, resolved });
+  }
+
+  /** Where a class's pointers end. Two windows can merge two classes into each other. */
+  #merged(id) {
+    for (const path = [id]; ;) {
+      const into = this.rows.get("classes", path.at(-1)).merged_into;
+      if (path.includes(into)) return path.slice(path.indexOf(into)).sort()[0];
+      if (!this.rows.get("classes", into)) return path.at(-1);
+      path.push(into);
+    }
   }
 }

@@ -1,47 +1,68 @@
 // What a person can do to the objects of the open image. Every method that changes them is one step of the history.
 
-import { Refusal, json, newKey } from "./api.js";
+import { newKey } from "./api.js";
 import { Classes } from "./classes.js";
 import { Clock } from "./clock.js";
 import { toast } from "./dom.js";
-import { boxOverlap } from "./shape.js";
+import { Masks } from "./masks.js";
+import { maskArea, overlap } from "./overlap.js";
+import { isBare, isEdge, isLocated, newStrokes, withOwnBox, withStroke, withoutStroke } from "./strokes.js";
 
-const SAME_BOX = 0.7; // IoU
+const SAME = 0.5; // IoU from which a suggestion is an object that the image has already, as on the server
 
 export class Editor extends EventTarget {
   image = null; // the open image's id
+  size = null; // its { width, height }
+  opening = false; // While another image loads, no object is active.
   activeId = null;
   currentClass = null; // for the next object
   suggesting = false;
   doubt = null; // { fits } while the open photo has changed, and nobody has said what becomes of its objects
+  hidden = new Set(); // the ids of the objects that are kept out of sight
   #clock = new Clock();
-  #refreshing = new Set();
   #labelled = new Set(); // objects whose class a person chose, so that no model's proposal replaces it
+  #numbers = new Map();
+  #shown = { key: null };
 
   constructor(project, rows) {
     super();
-    Object.assign(this, { project, rows, classes: new Classes(rows) });
+    const masks = new Masks(rows, (id) => this.#takesProposal(id));
+    Object.assign(this, { project, rows, masks, classes: new Classes(rows) });
     rows.addEventListener("change", () => this.changed());
-    rows.outbox.addEventListener("reconnect", () => this.refreshAll());
   }
 
   get active() {
-    return this.rows.get("objects", this.activeId);
+    return this.opening ? null : this.rows.get("objects", this.activeId);
   }
 
-  /** [id, value] of what is shown on the open image. */
+  /** [id, value] of what is shown on the open image. A suggestion is not, if an object has taken its place. */
   get objects() {
     if (this.doubt && !this.doubt.fits) return [];
-    const suggested = this.suggesting && !this.rows.get("marks", String(this.image));
-    const shown = (item) => item.image_id === this.image && (suggested || item.state !== "suggested");
-    return this.rows.all("objects").filter(([, item]) => shown(item));
+    const suggesting = this.suggesting && !this.rows.get("marks", String(this.image));
+    const key = `${this.image} ${suggesting} ${this.rows.revisions.objects}`;
+    if (key !== this.#shown.key) {
+      const all = this.#onImage();
+      const taken = all.filter(([, item]) => item.state !== "suggested");
+      const isOpen = (item) => suggesting && taken.every(([, other]) => overlap(item, other) < SAME);
+      this.#shown = { key, objects: all.filter(([, item]) => item.state !== "suggested" || isOpen(item)) };
+    }
+    return this.#shown.objects;
   }
 
-  /** The ids of the suggestions that are shown, less those that were sketched since they were suggested. */
+  /** The ids of the suggestions that are shown. */
   get openSuggestions() {
-    const taken = this.objects.filter(([, item]) => item.state !== "suggested").map(([, item]) => item);
-    const isNew = (item) => taken.every((other) => boxOverlap(item, other) < SAME_BOX);
-    return this.objects.filter(([, item]) => item.state === "suggested" && isNew(item)).map(([id]) => id);
+    return this.objects.filter(([, item]) => item.state === "suggested").map(([id]) => id);
+  }
+
+  /** [id, value] of the imported boxes that could become masks. */
+  get bareBoxes() {
+    return this.objects.filter(([, item]) => isBare(item) && !item.iscrowd);
+  }
+
+  /** What tells an object from others of its class. It stays while the image is open. */
+  numberOf(id) {
+    if (!this.#numbers.has(id)) this.#numbers.set(id, this.#numbers.size + 1);
+    return this.#numbers.get(id);
   }
 
   changed() {
@@ -50,51 +71,78 @@ export class Editor extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  open(image) {
-    this.image = image;
+  open({ id, width, height }) {
+    Object.assign(this, { image: id, size: { width, height }, opening: false });
+    this.#numbers.clear();
     this.activeId = this.objects.findLast(([, item]) => item.state === "draft")?.[0] ?? null;
     this.#clock.take();
     this.changed();
-    this.refreshAll();
+    this.masks.refreshAll();
   }
 
   select(id) {
-    if (id === this.activeId) return;
+    if (id === this.activeId || this.opening) return;
+    this.hidden.delete(id);
     if (this.active?.state === "draft") this.accept();
     this.activeId = id;
     this.#clock.take();
     this.changed();
   }
 
-  addStroke(points, duration) {
-    const item = this.active ?? this.#begin();
+  /** Takes an object out of sight, and lets go of it, or shows it again. */
+  toggleHidden(id) {
+    if (id === this.activeId) this.select(null);
+    if (!this.hidden.delete(id)) this.hidden.add(id);
+    this.changed();
+  }
+
+  /** `kind` is edge, inside, outside or box. */
+  addStroke(kind, points, duration) {
+    const old = this.active ?? this.#blank();
+    const stroke = { points, source: "human", duration, ...(kind === "edge" ? {} : { kind }) };
+    // Clicks say little of an object's extent, so they work together with its imported box.
+    const item = withStroke(isBare(old) && kind !== "edge" ? withOwnBox(old, this.size) : old, stroke);
     const { limits } = this.project;
-    const count = item.strokes.reduce((sum, stroke) => sum + stroke.points.length, points.length) / 2;
-    if (item.strokes.length >= limits.strokes || count > limits.points)
+    const count = item.strokes.reduce((sum, { points }) => sum + points.length / 2, 0);
+    if (item.strokes.length > limits.strokes || count > limits.points)
       return toast("This object has all the strokes it can hold.");
-    const base = item.base ?? (item.origin ? item.segmentation : null);
-    this.#draw(item, { base, strokes: [...item.strokes, { points, source: "human", duration }], pending: "strokes" });
+    if (!isLocated(item) && item.edits.length) return toast("This object was brushed, so use the eraser on it.");
+    if (!isLocated(item)) return toast("There is no mask here. First draw a box, an edge stroke or a click inside.");
+    this.#draw(item);
   }
 
   addEdit(points, radius, erase) {
-    if (erase && !this.active) return toast("Select the object to erase from first.");
-    const item = this.active ?? this.#begin();
+    const item = this.active ?? this.#blank();
+    if (erase && !item.pending && !maskArea(item.segmentation)) return toast("There is no mask here to erase from.");
     if (item.edits.length >= this.project.limits.edits) return toast("This object has all the edits it can hold.");
-    this.#draw(item, { edits: [...item.edits, { points, radius, erase }], pending: item.pending ?? "edits" });
+    this.#draw({ ...item, edits: [...item.edits, { points, radius, erase }], pending: item.pending ?? "edits" });
   }
 
   /** The last stroke by default. An object with nothing else to it goes too. */
   removeStroke(index = this.active?.strokes.length - 1) {
-    const item = this.active;
-    if (!item?.strokes.length) return;
-    const strokes = item.strokes.filter((_, position) => position !== index);
-    if (!(strokes.length || item.origin || item.box || item.edits.length)) return this.remove();
-    const imported = index < item.base_strokes;
-    this.#draw(item, imported ? { strokes, base_strokes: item.base_strokes - 1 } : { strokes, pending: "strokes" });
+    if (!this.active?.strokes.length) return;
+    const item = withoutStroke(this.active, index);
+    if (item.strokes.length || item.origin || item.box || item.edits.length) this.#draw(item);
+    else this.remove();
   }
 
+  /** Has the model make a mask of each bare box on the image. */
+  fillBoxes() {
+    const edits = this.bareBoxes.map(([id, item]) => ["objects", id, withOwnBox(item, this.size)]);
+    if (!edits.length) return toast("This photo has no box without a mask.");
+    if (edits.some(([, , item]) => this.#refuses(item))) return;
+    this.rows.commit(this.image, edits);
+    this.masks.refreshAll();
+  }
+
+  /** The suggestions whose place the object had taken go with it, or they would bring it back. */
   remove() {
-    if (this.active) this.rows.commit(this.image, [["objects", this.activeId, null]]);
+    const { active } = this;
+    if (!active) return;
+    const covered = ([, item]) => item.state === "suggested" && overlap(item, active) >= SAME;
+    const ids = new Set([this.activeId, ...this.#onImage().filter(covered).map(([id]) => id)]);
+    const edits = [...ids].map((id) => ["objects", id, null]);
+    this.rows.commit(this.image, edits);
   }
 
   /** Finishes the active object, so that the next stroke begins another. */
@@ -134,36 +182,30 @@ export class Editor extends EventTarget {
 
   /** Another class's name merges the two. */
   renameClass(id, name) {
-    const value = this.rows.get("classes", id);
     const other = this.classes.find(name);
-    if (name === value.name) return;
+    if (name === this.rows.get("classes", id).name) return;
     const changes = other && other !== id ? { merged_into: other } : { name };
-    this.rows.commit(this.image, [["classes", id, { ...value, ...changes }]]);
+    const edits = this.classes.rowsOf(id).map(([key, value]) => ["classes", key, { ...value, ...changes }]);
+    this.rows.commit(this.image, edits);
   }
 
-  /** Undo, or with `forward` redo. Returns the image that it happened on. */
+  /** Undo, or with `forward` redo, if that step happened on the open image. */
   travel(forward) {
-    const entry = this.rows.travel(forward);
-    if (entry?.image === this.image) {
-      const draft = entry.steps.find(
-        ({ table, id }) => table === "objects" && this.rows.get(table, id)?.state === "draft",
-      );
-      const accepted = entry.steps.some(
-        ({ id, before }) => id === this.activeId && before?.state !== this.active?.state,
-      );
-      this.activeId = draft?.id ?? (accepted ? null : this.activeId);
-      this.changed();
-    }
-    this.refreshAll();
-    return entry?.image;
+    if (this.rows.destination(forward) !== this.image) return;
+    const { steps } = this.rows.travel(forward);
+    const draft = steps.find(({ table, id }) => table === "objects" && this.rows.get(table, id)?.state === "draft");
+    const accepted = steps.some(({ id, before }) => id === this.activeId && before?.state !== this.active?.state);
+    this.activeId = draft?.id ?? (accepted ? null : this.activeId);
+    for (const { id } of steps) this.hidden.delete(id);
+    this.changed();
+    this.masks.refreshAll();
   }
 
-  refreshAll() {
-    for (const [id, item] of this.rows.all("objects")) if (item.pending) this.#refresh(id);
+  #onImage() {
+    return this.rows.all("objects").filter(([, item]) => item.image_id === this.image);
   }
 
-  #begin() {
-    this.activeId = newKey();
+  #blank() {
     const empty = {
       strokes: [],
       edits: [],
@@ -176,12 +218,27 @@ export class Editor extends EventTarget {
     return { ...empty, image_id: this.image, state: "draft", class_id: this.currentClass };
   }
 
-  #draw(item, changes) {
+  /** Stores the active object's new value, or begins an object with it. */
+  #draw(item) {
+    if (this.opening || this.#refuses(item)) return;
+    if (this.active) this.masks.note(this.active);
     const state = item.state === "suggested" ? "draft" : item.state;
     const annotator = this.project.annotator ?? item.annotator;
-    const id = this.activeId;
-    this.rows.commit(this.image, [["objects", id, this.#timed({ ...item, ...changes, state, annotator })]]);
-    this.#refresh(id);
+    const id = (this.activeId ??= newKey());
+    this.rows.commit(this.image, [["objects", id, this.#timed({ ...item, state, annotator })]]);
+    this.masks.refresh(id);
+  }
+
+  /** Whether the model could not make this object's mask. If so, the person is told why. */
+  #refuses(item) {
+    const refusal = item.pending === "strokes" && !newStrokes(item).every(isEdge) && this.project.gesture_refusal;
+    if (refusal) toast(`No mask: ${refusal}`, 8);
+    return Boolean(refusal);
+  }
+
+  #takesProposal(id) {
+    const { state, origin } = this.rows.get("objects", id);
+    return state === "draft" && !origin && !this.#labelled.has(id);
   }
 
   #timed(item) {
@@ -192,36 +249,10 @@ export class Editor extends EventTarget {
     const edits = [];
     for (const id of ids) {
       const item = this.rows.get("objects", id);
-      const classId = this.classes.resolve(item.class_id) ?? this.classes.obtain(this.classes.nameOf(item), edits);
+      const classId = item.class_id ?? this.classes.obtain(this.classes.nameOf(item), edits);
       const accepted = { ...item, state: "accepted", class_id: classId };
       edits.push(["objects", id, id === this.activeId ? this.#timed(accepted) : accepted]);
     }
     return edits;
-  }
-
-  /** Fetches the mask that an object is waiting for. Without a server it goes on waiting. */
-  async #refresh(id) {
-    if (this.#refreshing.has(id)) return;
-    this.#refreshing.add(id);
-    try {
-      for (let item; (item = this.rows.get("objects", id))?.pending;) {
-        const { base, segmentation, edits } = item;
-        const strokes = item.strokes.slice(item.base_strokes);
-        const drawing = item.pending === "edits" ? { base: segmentation, edits } : { base, strokes, edits };
-        const outcome = await json(`images/${item.image_id}/mask`, drawing);
-        const now = this.rows.get("objects", id);
-        if (!now?.pending || now.strokes !== item.strokes || now.edits !== edits) continue;
-        const value = { ...now, segmentation: outcome.segmentation, score: outcome.score, pending: null };
-        const open = now.state === "draft" && !now.origin && !this.#labelled.has(id);
-        this.rows.amend(
-          id,
-          outcome.proposed && open ? { ...value, class_id: null, proposed: outcome.proposed } : value,
-        );
-      }
-    } catch (error) {
-      if (error instanceof Refusal) toast(`No mask: ${error.message}`, 8);
-    } finally {
-      this.#refreshing.delete(id);
-    }
   }
 }

@@ -2,6 +2,7 @@
 
 const SPACING = 1.5; // CSS pixels between a line's points
 const OVERSHOOT = 24; // CSS pixels: a line this near the photo is pulled onto its border
+const PALM = 64; // CSS pixels: a touch that is wider or taller is no finger
 
 export class Gestures {
   line = null; // what is being drawn: { points: [x1, y1, ...], start: its first event, pointer: its id }
@@ -11,9 +12,12 @@ export class Gestures {
   #penSeen = false;
   #scrolled = -Infinity; // when a trackpad last scrolled
 
-  /** `onLine` gets the points, the seconds and the first event. `draws` says whether an event may begin a line. */
-  constructor(stage, { onLine, onClick = () => {}, draws = () => true }) {
-    Object.assign(this, { stage, onLine, onClick, draws });
+  /**
+   * `onLine` gets the points, the seconds and the first event. `draws` says whether an event may begin a line, and
+   * `leeway` how far that line may leave the photo, as a share of its longer side.
+   */
+  constructor(stage, { onLine, onClick = () => {}, draws = () => true, leeway = () => 0 }) {
+    Object.assign(this, { stage, onLine, onClick, draws, leeway });
     const on = (type, handler) => stage.canvas.addEventListener(type, handler, { passive: false });
     on("pointerdown", (event) => this.#down(event));
     on("pointermove", (event) => this.#moved(event));
@@ -47,11 +51,11 @@ export class Gestures {
   #down(event) {
     if (!this.stage.photo) return;
     const finger = event.pointerType === "touch";
-    if (finger && this.line?.start.pointerType === "pen") return; // a palm
+    if (isPalm(event) || (finger && this.line?.start.pointerType === "pen")) return;
     document.activeElement?.blur();
     this.stage.canvas.setPointerCapture(event.pointerId);
     if (event.pointerType === "pen") {
-      this.#penSeen = true;
+      this.#noticePen();
       this.#panning.clear();
     }
     if (finger && this.line) {
@@ -71,7 +75,15 @@ export class Gestures {
     }
   }
 
+  /** A pen shows itself before it lands, if it can hover. What has touched until then was the hand that holds it. */
+  #noticePen() {
+    this.#penSeen = true;
+    if (this.line?.start.pointerType === "touch") this.cancel();
+  }
+
   #moved(event) {
+    if (event.pointerType === "pen") this.#noticePen();
+    if (isPalm(event)) return this.#up(event, false);
     const pan = this.#panning.get(event.pointerId);
     if (pan) {
       const other = [...this.#panning.values()].find((one) => one !== pan)?.last;
@@ -111,9 +123,11 @@ export class Gestures {
     if (gap(event, this.line.last) < spacing) return;
     const { width, height } = this.stage.photo;
     const [x, y] = this.stage.locate(event);
-    const inside = [Math.min(width, Math.max(0, x)), Math.min(height, Math.max(0, y))];
+    const inside = [clamp(x, 0, width), clamp(y, 0, height)];
     this.line.near ||= Math.hypot(x - inside[0], y - inside[1]) * this.stage.view.scale < OVERSHOOT;
-    this.line.points.push(...inside.map((value) => Math.round(value * 100) / 100));
+    const room = this.leeway(this.line.start) * Math.max(width, height);
+    const kept = [clamp(x, -room, width + room), clamp(y, -room, height + room)];
+    this.line.points.push(...kept.map((value) => Math.round(value * 100) / 100));
     this.line.last = event;
     this.stage.redraw();
   }
@@ -135,11 +149,14 @@ export class Gestures {
     }
     const step =
       pinch && event.deltaMode === 0
-        ? Math.max(-0.3, Math.min(0.3, event.deltaY / 100))
+        ? clamp(event.deltaY / 100, -0.3, 0.3)
         : 0.22 * Math.sign(event.deltaY);
     this.stage.zoom(Math.exp(-step), event);
   }
 }
+
+const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
+const isPalm = ({ pointerType, width, height }) => pointerType === "touch" && Math.max(width, height) > PALM;
 
 function gap(first, second) {
   return Math.hypot(first.clientX - second.clientX, first.clientY - second.clientY);

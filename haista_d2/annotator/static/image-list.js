@@ -3,6 +3,7 @@
 import { byId, element } from "./dom.js";
 
 const ROW = 56; // CSS pixels, as in style.css
+const TAIL = 16; // characters at the end of a name, which always show, since that is where long names differ
 
 export function statusOf({ file, error, status }) {
   if (file !== "present") return file;
@@ -94,14 +95,16 @@ export class ImageList {
       row.title = image.error ?? image.name;
       row.ariaCurrent = String(image.id === this.current);
       row.dataset.status = statusOf(image);
-      row.querySelector("b").textContent = image.name;
+      const [[head, tail], letters] = [row.querySelector("b").children, [...image.name]];
+      head.textContent = letters.slice(0, -TAIL).join("");
+      tail.textContent = letters.slice(-TAIL).join("");
       row.querySelector("small").textContent = statusOf(image) + objects;
     });
   }
 
   #addRow(image) {
     const thumbnail = element("img", { alt: "", onerror: () => thumbnail.removeAttribute("src") });
-    const text = element("span", {}, element("b"), element("small"));
+    const text = element("span", {}, element("b", {}, element("span"), element("span")), element("small"));
     const row = element("button", { className: "image", onclick: () => this.onPick(image.id) }, thumbnail, text);
     // Rows that only scroll past ask for nothing.
     setTimeout(() => {

@@ -10,7 +10,9 @@ const label = (key) => SIGNS[key] ?? key.replace("Mod", MODIFIER);
 /** `commands` maps a name to { keys, help, run }. A key is such as "A", "Shift+A", "Mod+Z" or "Enter". */
 export function bindCommands(commands) {
   addEventListener("keydown", (event) => {
-    if (event.target.closest("input, select, dialog") || document.querySelector("dialog[open]")) return;
+    const typing = event.target.closest("input:not([type=range]), select");
+    if (typing || event.target.closest("dialog") || document.querySelector("dialog[open]")) return;
+    if (event.key.startsWith("Arrow") && event.target.matches("[type=range]")) return;
     if (event.key === "Enter" && event.target.matches("button:focus-visible")) return;
     // Many keyboards type brackets with AltGr or Option.
     const bracket = "[]".includes(event.key) && !event.metaKey;
@@ -25,6 +27,18 @@ export function bindCommands(commands) {
   addEventListener(
     "click",
     (event) => event.detail && !event.target.closest("dialog") && event.target.closest("button")?.blur(),
+  );
+  // The second half of a double click would land on what the first has put there: the next photo, row or dialog.
+  addEventListener(
+    "click",
+    (event) => {
+      const button = event.target.closest("button");
+      if (event.detail < 2 || !button || commands[button.dataset.command]?.repeats) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (!button.closest("dialog")) button.blur();
+    },
+    { capture: true },
   );
   for (const button of document.querySelectorAll("[data-command]")) {
     const { keys, help, run } = commands[button.dataset.command];

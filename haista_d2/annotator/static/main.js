@@ -2,7 +2,7 @@
 
 import { explain, loadProject } from "./api.js";
 import { Browser } from "./browser.js";
-import { CanvasView } from "./canvas-view.js";
+import { CanvasView, TOOLS } from "./canvas-view.js";
 import { ask, byId, toast } from "./dom.js";
 import { Editor } from "./editor.js";
 import { bindCommands } from "./keys.js";
@@ -19,20 +19,20 @@ const editor = new Editor(project, new Rows(outbox));
 const stage = new Stage(byId("canvas"));
 const view = new CanvasView(stage, editor);
 const browser = new Browser(editor, stage);
-new SidePanel(editor);
+new SidePanel(editor, view);
 
 const status = () => editor.rows.get("marks", String(editor.image))?.status;
 const button = (command) => document.querySelector(`[data-command=${command}]`);
 const restart = (id) => browser.start(id).catch((error) => toast(explain(error), 8));
 
 function showState() {
-  for (const tool of ["sketch", "select", "brush", "eraser"]) button(tool).ariaPressed = String(view.tool === tool);
+  for (const tool of TOOLS) button(tool).ariaPressed = String(view.tool === tool);
   button("hide").ariaPressed = String(view.hidden);
   button("suggest").ariaPressed = String(editor.suggesting);
   button("undo").disabled = !editor.rows.done.length;
   button("redo").disabled = !editor.rows.undone.length;
   button("reopen").hidden = !status();
-  byId("brush-size").hidden = view.tool !== "brush" && view.tool !== "eraser";
+  byId("brush-size").disabled = !view.brushing;
   byId("brush-size").value = view.brush;
   stage.canvas.dataset.tool = view.tool;
   if (editor.rows.done.length && !editor.active) closeTip();
@@ -44,6 +44,18 @@ function setView(changes) {
   stage.invalidate();
 }
 
+function setLight() {
+  const { brightness, contrast } = byId("light").elements;
+  stage.light = { brightness: 2 ** brightness.value, contrast: 2 ** contrast.value };
+  button("light").ariaPressed = String(Object.values(stage.light).some((factor) => factor !== 1));
+  stage.invalidate();
+}
+
+function resetLight() {
+  byId("light").reset();
+  setLight();
+}
+
 function closeTip() {
   if (!byId("tip").hidden) localStorage.setItem("haista:tip", "seen");
   byId("tip").hidden = true;
@@ -51,7 +63,7 @@ function closeTip() {
 
 /** For a command that must not come in the middle of a stroke, and for one that also changes the open image. */
 const idle = (run) => () => !view.gestures.line && run();
-const editing = (run) => idle(() => editor.image !== null && !browser.opening && !editor.doubt && run());
+const editing = (run) => idle(() => editor.image !== null && !editor.opening && !editor.doubt && run());
 
 const finish = (mark) =>
   editing(async () => {
@@ -69,12 +81,8 @@ function askAboutSuggestions(count) {
   return ask(dialog);
 }
 
-const travel = (forward) =>
-  editing(() => {
-    const image = editor.travel(forward);
-    if (image != null && image !== editor.image) browser.open(image);
-  });
-
+const travel = (forward) => editing(() => browser.travel(forward));
+const use = (tool) => idle(() => setView({ tool }));
 const resize = (factor) => () => setView({ brush: Math.min(120, Math.max(1, view.brush * factor)) });
 
 function pickByKey(key) {
@@ -103,13 +111,24 @@ bindCommands({
   redo: { keys: ["Mod+Shift+Z", "Mod+Y"], shown: ["Mod+Shift+Z"], help: "Redo", repeats: true, run: travel(true) },
   pick: { keys: [..."123456789"], shown: ["1–9"], help: "Pick a class, or relabel", run: pickByKey },
   type: { keys: ["C"], help: "Type a class; Tab completes it", run: () => byId("class-name").focus() },
-  sketch: { keys: ["S"], help: "Sketch", run: () => setView({ tool: "sketch" }) },
-  select: { keys: ["V"], help: "Select, and drag to pan", run: () => setView({ tool: "select" }) },
-  brush: { keys: ["B"], help: "Brush", run: () => setView({ tool: "brush" }) },
-  eraser: { keys: ["E"], help: "Eraser", run: () => setView({ tool: "eraser" }) },
+  edge: { keys: ["S"], help: "Stroke on the edge", run: use("edge") },
+  box: { keys: ["W"], help: "Box around the object", run: use("box") },
+  inside: { keys: ["I"], help: "Click or scribble inside", run: use("inside") },
+  outside: { keys: ["O"], help: "Click or scribble outside", run: use("outside") },
+  fill: { keys: ["Shift+W"], help: "Make masks of imported boxes", run: editing(() => editor.fillBoxes()) },
+  select: { keys: ["V"], help: "Select, and drag to pan", run: use("select") },
+  brush: { keys: ["B"], help: "Brush", run: use("brush") },
+  eraser: { keys: ["E"], help: "Eraser", run: use("eraser") },
   smaller: { keys: ["["], help: "Smaller brush", repeats: true, run: resize(0.8) },
   larger: { keys: ["]"], help: "Larger brush", repeats: true, run: resize(1.25) },
   hide: { keys: ["H"], help: "Hide the masks", run: () => setView({ hidden: !view.hidden }) },
+  conceal: {
+    keys: ["Shift+H"],
+    help: "Hide the object",
+    run: editing(() => editor.active && editor.toggleHidden(editor.activeId)),
+  },
+  light: { keys: ["L"], help: "Brightness and contrast", run: () => byId("light").toggleAttribute("hidden") },
+  neutral: { keys: [], help: "Reset brightness and contrast", run: resetLight },
   fit: { keys: ["F"], help: "Fit the photo", run: () => stage.photo && stage.fit() },
   closer: { keys: ["+", "="], shown: ["+"], help: "Zoom in", repeats: true, run: () => stage.zoom(1.5) },
   farther: { keys: ["-"], help: "Zoom out", repeats: true, run: () => stage.zoom(1 / 1.5) },
@@ -132,10 +151,12 @@ bindCommands({
 
 document.title = `${project.name} · HAISTA`;
 byId("tip").hidden = localStorage.getItem("haista:tip") !== null;
-byId("brush-size").addEventListener("change", ({ target }) => {
-  setView({ brush: Number(target.value) });
-  target.blur();
-});
+byId("brush-size").addEventListener("input", ({ target }) => setView({ brush: Number(target.value) }));
+byId("light").addEventListener("input", setLight);
+// The arrow keys are commands again once a slider is let go.
+for (const slider of document.querySelectorAll("[type=range]")) {
+  slider.addEventListener("pointerup", () => slider.blur());
+}
 button("suggest").hidden = !project.suggestions;
 editor.suggesting = project.suggestions && !localStorage.getItem(`haista:${project.id}:blind`);
 editor.addEventListener("change", showState);
@@ -143,6 +164,7 @@ outbox.addEventListener("discard", () => location.reload());
 addEventListener("hashchange", () => restart());
 // Another tab may have worked meanwhile.
 document.addEventListener("visibilitychange", () => !document.hidden && outbox.state === "saved" && restart());
+addEventListener("focus", () => outbox.state === "saved" && browser.refresh().catch((error) => toast(explain(error))));
 acceptFiles(project, outbox, ({ images, imported }) => (imported ? restart(images[0]?.id) : browser.add(images)));
 showState();
 await restart();

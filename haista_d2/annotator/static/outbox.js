@@ -3,7 +3,10 @@
 import { Refusal, newKey, request } from "./api.js";
 
 const RETRY = 1000; // milliseconds
-const PAUSE = () => new Promise((resolve) => setTimeout(resolve, RETRY));
+export const SLOW = 4000; // milliseconds after which a server that has not answered may hang
+const TABLES = ["classes", "marks", "objects"];
+
+export const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY));
 
 export class Outbox extends EventTarget {
   state = "saved"; // or saving, offline, refused
@@ -32,14 +35,15 @@ export class Outbox extends EventTarget {
 
   push(path, body) {
     const key = `${this.prefix}${Date.now()}-${String(this.#count++).padStart(9, "0")}-${newKey()}`;
-    try {
-      localStorage.setItem(key, JSON.stringify({ path, body }));
-    } catch {
-      this.kept = false;
-    }
     this.#queue.push({ key, path, body });
+    this.#keep(this.#queue.at(-1));
     this.#report(this.state === "saved" ? "saving" : this.state, this.reason);
     this.drain();
+  }
+
+  /** Finds out whether the server is there, with a change that changes nothing. */
+  check() {
+    if (!this.#queue.length) this.push("changes", { id: "check" });
   }
 
   /** Resolves when everything is saved. */
@@ -52,7 +56,8 @@ export class Outbox extends EventTarget {
     while (this.#queue.length) {
       const entry = this.#queue[0];
       try {
-        await request(entry.path, entry.body);
+        const timer = setTimeout(() => this.#report("offline", "it does not answer"), SLOW);
+        await request(entry.path, entry.body).finally(() => clearTimeout(timer));
         this.#drop([entry]);
         if (this.state === "offline") this.dispatchEvent(new Event("reconnect"));
         if (this.#queue.length) this.#report("saving");
@@ -61,7 +66,7 @@ export class Outbox extends EventTarget {
           await this.#settle(entry, error);
         } else {
           this.#report("offline", error instanceof Refusal ? error.message : "");
-          await PAUSE();
+          await pause();
         }
       }
     }
@@ -75,14 +80,28 @@ export class Outbox extends EventTarget {
     const choice = await this.decide(refusal);
     if (choice === "force") entry.body.force = true;
     if (choice !== "discard") return;
-    // Later changes that build on this one go with it.
-    const dropped = [entry];
-    for (const later of this.#queue) {
-      const writes = Object.values(later.body).filter(Array.isArray).flat();
-      if (writes.some(({ base }) => base && dropped.some(({ body }) => body.id === base))) dropped.push(later);
-    }
-    this.#drop(dropped);
+    const rows = refusal.rows ?? refusedRows(entry.body);
+    if (rows.length) this.#omit(new Set(rows));
+    else this.#drop([entry]);
     this.dispatchEvent(new Event("discard"));
+  }
+
+  /** Takes the writes to these rows out of all that waits. The rest of each change is still sent. */
+  #omit(rows) {
+    for (const entry of this.#queue) {
+      for (const table of TABLES.filter((name) => entry.body[name])) {
+        entry.body[table] = entry.body[table].filter(({ id }) => !rows.has(`${table}/${id}`));
+      }
+      this.#keep(entry);
+    }
+  }
+
+  #keep({ key, path, body }) {
+    try {
+      localStorage.setItem(key, JSON.stringify({ path, body }));
+    } catch {
+      this.kept = false;
+    }
   }
 
   #drop(entries) {
@@ -94,4 +113,9 @@ export class Outbox extends EventTarget {
     Object.assign(this, { state, reason });
     this.dispatchEvent(new Event("change"));
   }
+}
+
+/** The rows that go with a refused change. Its classes stay, since other objects may have them by now. */
+function refusedRows(body) {
+  return ["marks", "objects"].flatMap((table) => (body[table] ?? []).map(({ id }) => `${table}/${id}`));
 }

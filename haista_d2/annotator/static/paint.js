@@ -51,3 +51,25 @@ export function paintStroke(context, points, pixel, colour = INK) {
   paintLine(context, points, "#0d0f13b0", (width + 2) * pixel);
   paintLine(context, points, colour, width * pixel);
 }
+
+/**
+ * Turns each level x of the photo, from 0 to 1, into contrast × (brightness × x − ½) + ½.
+ * It blends greys over the photo, because Safari's canvas has no filters.
+ */
+export function paintLight(context, { width, height }, { brightness, contrast }) {
+  const blend = (operation, level, opacity = 1) => {
+    context.globalCompositeOperation = operation;
+    context.fillStyle = `hsl(0 0% ${100 * level}% / ${opacity})`;
+    context.fillRect(0, 0, width, height);
+  };
+  const scale = (factor) => (factor < 1 ? blend("multiply", factor) : blend("color-dodge", 1 - 1 / factor));
+  context.save();
+  if (brightness !== 1) scale(brightness);
+  if (contrast < 1) blend("source-over", 0.5, 1 - contrast);
+  if (contrast > 1) {
+    // Burning stretches the levels away from white, and scaling away from black.
+    blend("color-burn", (contrast + 1) / (2 * contrast));
+    scale((contrast + 1) / 2);
+  }
+  context.restore();
+}

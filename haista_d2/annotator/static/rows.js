@@ -6,6 +6,7 @@ import { newKey } from "./api.js";
 export class Rows extends EventTarget {
   #tables = { classes: new Map(), marks: new Map(), objects: new Map() };
   #writes = 0;
+  revisions = { classes: 0, marks: 0, objects: 0 }; // Each grows when its table changes.
   done = [];
   undone = [];
 
@@ -31,8 +32,9 @@ export class Rows extends EventTarget {
       for (const { id, version, value } of rows) {
         const own = this.#tables[table].get(id);
         if (own && (own.version === version || unsent.has(own.version) || own.write > writes)) continue;
-        this.#tables[table].set(id, { version, value });
-        if (own) this.#forget(table, id);
+        this.#set(table, id, { version, value });
+        // Undoing this tab's steps on a row that was changed elsewhere would overwrite that change.
+        if (own) this.forget(({ steps }) => steps.some((step) => step.table === table && step.id === id));
       }
     };
   }
@@ -55,6 +57,16 @@ export class Rows extends EventTarget {
     this.#write([["objects", id, value]]);
   }
 
+  /** The image of the step that undo, or with `forward` redo, would take. */
+  destination(forward) {
+    return (forward ? this.undone : this.done).at(-1)?.image ?? null;
+  }
+
+  /** Takes the steps that pass the test out of the history. */
+  forget(test) {
+    [this.done, this.undone] = [this.done, this.undone].map((entries) => entries.filter((entry) => !test(entry)));
+  }
+
   /** Undoes a step, or with `forward` redoes one. Returns it, if there was one. */
   travel(forward) {
     const entry = (forward ? this.undone : this.done).pop();
@@ -75,15 +87,14 @@ export class Rows extends EventTarget {
     const change = { id: newKey(), classes: [], marks: [], objects: [] };
     for (const [table, id, value] of edits) {
       change[table].push({ id, base: this.#tables[table].get(id)?.version ?? null, value });
-      this.#tables[table].set(id, { version: change.id, value, write: ++this.#writes });
+      this.#set(table, id, { version: change.id, value, write: ++this.#writes });
     }
     this.outbox.push("changes", change);
     this.dispatchEvent(new Event("change"));
   }
 
-  /** Undoing this tab's steps on a row that was changed elsewhere would overwrite that change. */
-  #forget(table, id) {
-    const untouched = ({ steps }) => !steps.some((step) => step.table === table && step.id === id);
-    [this.done, this.undone] = [this.done.filter(untouched), this.undone.filter(untouched)];
+  #set(table, id, row) {
+    this.#tables[table].set(id, row);
+    this.revisions[table]++;
   }
 }

@@ -23,16 +23,8 @@ export function objectShape({ segmentation, box }, pixel = 1) {
   return { path, box: [x, y, x + width, y + height], bare: true };
 }
 
-/** The IoU of two objects' boxes. */
-export function boxOverlap(...items) {
-  const [a, b] = items.map((item) => objectShape(item)?.box ?? [0, 0, 0, 0]);
-  const area = ([x0, y0, x1, y1]) => Math.max(0, x1 - x0) * Math.max(0, y1 - y0);
-  const shared = area(a.map((value, side) => (side < 2 ? Math.max : Math.min)(value, b[side])));
-  return shared / (area(a) + area(b) - shared || 1);
-}
-
 /** Five bits a character, low bits first. From the fourth on, a number is relative to the one two before. */
-function runsOf(counts) {
+export function runsOf(counts) {
   const runs = [];
   for (let position = 0; position < counts.length;) {
     let value = 0;

@@ -1,27 +1,45 @@
 // The lists of classes, of objects, and of the active object's strokes.
 
 import { ask, byId, element, toast } from "./dom.js";
-import { objectShape } from "./shape.js";
+import { isBare, isEdge } from "./strokes.js";
 
 export class SidePanel {
   #rows = new WeakMap(); // for each list, its rows by what they show
+  #pressed = false;
+  #followed = null; // the object that the list was last scrolled to
 
-  constructor(editor) {
-    this.editor = editor;
+  constructor(editor, view) {
+    Object.assign(this, { editor, view });
     editor.addEventListener("change", () => this.#render());
+    // A row that moved or was made anew under a pressed button would lose the click.
+    byId("classes").parentElement.addEventListener("mousedown", (event) => {
+      this.#pressed = event.button === 0 && Boolean(event.target.closest("button"));
+    });
+    for (const type of ["mouseup", "blur"]) {
+      addEventListener(type, () => this.#pressed && setTimeout(() => this.#release()));
+    }
+    byId("objects").addEventListener("pointerover", (event) => view.pointAt(event.target.closest("li")?.dataset.id));
+    byId("objects").addEventListener("pointerleave", () => view.pointAt(null));
     const field = byId("class-name");
     field.addEventListener("input", () => this.#render());
-    field.addEventListener("blur", () => setTimeout(() => ((field.value = ""), this.#render()), 200));
+    field.addEventListener("blur", () => {
+      field.value = "";
+      this.#render();
+    });
     field.addEventListener("keydown", (event) => {
       const typed = field.value.trim();
       if (event.isComposing || !["Enter", "Tab", "Escape"].includes(event.key)) return;
-      const name = event.key === "Tab" ? this.#matching()[0]?.[1] : typed;
-      if (event.key !== "Escape" && typed && name) editor.pickClass(name);
+      const completed = event.key === "Tab" ? this.#matching()[0]?.[1] : null;
+      if (event.key !== "Escape" && typed) editor.pickClass(completed ?? typed);
       if (event.key === "Tab" && !typed) return;
       event.preventDefault();
-      field.value = "";
       field.blur();
     });
+  }
+
+  #release() {
+    this.#pressed = false;
+    this.#render();
   }
 
   #matching() {
@@ -34,9 +52,16 @@ export class SidePanel {
   }
 
   #render() {
+    if (this.#pressed) return;
+    const colourOf = this.editor.classes.palette();
+    this.#renderClasses(colourOf);
+    this.#renderStrokes();
+    this.#renderObjects(colourOf);
+  }
+
+  #renderClasses(colourOf) {
     const { editor } = this;
-    const { active, classes, objects } = editor;
-    const colourOf = classes.palette();
+    const { active, classes } = editor;
     const keys = classes
       .list()
       .slice(0, 9)
@@ -50,35 +75,55 @@ export class SidePanel {
       id === current,
     ]);
     this.#fill(byId("classes"), classRows, (id, name, colour, key, chosen) => {
-      const edit = element(
-        "button",
-        { className: "quiet", title: "Rename or merge", onclick: () => this.#edit(id, name) },
-        "✎",
-      );
+      const edit = action("Rename or merge", "✎", () => this.#edit(id, name));
       return row(name, colour, chosen, () => editor.pickClass(name), key ? element("kbd", {}, key) : "", edit);
     });
+  }
 
-    const objectRows = objects.map(([id, item]) => {
+  #renderObjects(colourOf) {
+    const { editor } = this;
+    const { activeId, classes, objects } = editor;
+    const entries = objects.map(([id, item]) => {
       const name = classes.nameOf(item);
-      return [id, name, colourOf(name), noteOn(item), id === editor.activeId];
+      return [id, editor.numberOf(id), name, colourOf(name), noteOn(item), id === activeId, editor.hidden.has(id)];
     });
-    this.#fill(byId("objects"), objectRows.reverse(), (id, name, colour, note, chosen) => {
-      const remove = () => (editor.select(id), editor.remove());
-      const cross = element("button", { className: "quiet", title: "Delete", onclick: remove }, "×");
-      return row(name, colour, chosen, () => editor.select(chosen ? null : id), element("small", {}, note), cross);
-    });
+    this.#fill(byId("objects"), entries.reverse(), (...entry) => this.#objectRow(...entry));
+    const activeRow = byId("objects").querySelector("[aria-current=true]");
+    if (activeId !== this.#followed) activeRow?.scrollIntoView({ block: "nearest" });
+    this.#followed = activeId;
     byId("object-count").textContent = objects.length || "";
-    byId("accept-all").hidden = !objects.some(([, item]) => item.state === "suggested");
-
+    byId("accept-all").hidden = !editor.openSuggestions.length;
+    byId("fill-boxes").hidden = !editor.bareBoxes.length;
     byId("objects").ariaBusy = String(objects.some(([, item]) => item.pending));
+  }
 
-    byId("active").hidden = !active;
-    this.#fill(
-      byId("strokes"),
-      (active?.strokes ?? []).map((_, index) => [index]),
-      (index) =>
-        element("button", { title: "Remove this stroke", onclick: () => editor.removeStroke(index) }, `${index + 1} ×`),
-    );
+  #objectRow(id, number, name, colour, note, chosen, hidden) {
+    const { editor, view } = this;
+    const pick = () => {
+      editor.select(chosen ? null : id);
+      view.revealActive();
+    };
+    const remove = () => {
+      editor.select(id);
+      editor.remove();
+    };
+    const eye = action(hidden ? "Show" : "Hide", "", () => editor.toggleHidden(id));
+    eye.classList.add("eye");
+    const node = row(name, colour, chosen, pick, element("small", {}, note), eye, action("Delete", "×", remove));
+    node.querySelector("span").append(" ", element("em", {}, number));
+    node.classList.toggle("concealed", hidden);
+    node.dataset.id = id;
+    return node;
+  }
+
+  #renderStrokes() {
+    const { editor } = this;
+    const entries = (editor.active?.strokes ?? []).map((stroke, index) => [index, isEdge(stroke) ? "" : stroke.kind]);
+    byId("active").hidden = !editor.active;
+    this.#fill(byId("strokes"), entries, (index, kind) => {
+      const properties = { className: kind, title: "Remove this stroke", onclick: () => editor.removeStroke(index) };
+      return element("button", properties, `${kind || index + 1} ×`);
+    });
   }
 
   /** Makes only the rows that have changed. */
@@ -106,21 +151,27 @@ export class SidePanel {
     );
     if ((await ask(byId("class-dialog"))) !== "save") return;
     const wanted = elements.into.value || elements.name.value.trim() || name;
-    if (![null, id].includes(this.editor.classes.find(wanted))) toast(`Merged “${name}” into “${wanted}” on every image.`);
+    const merges = ![null, id].includes(this.editor.classes.find(wanted));
+    if (merges) toast(`Merged “${name}” into “${wanted}” on every image.`);
     this.editor.renameClass(id, wanted);
   }
 }
 
 function noteOn(item) {
+  if (item.pending) return "…";
   const score = item.score == null || item.edits.length ? "" : `${Math.round(100 * item.score)}%`;
   if (item.state === "suggested") return `suggested ${score}`;
   if (item.iscrowd) return "crowd";
-  return item.box && objectShape(item).bare ? "box" : score;
+  return isBare(item) ? "box" : score;
 }
 
-function row(name, colour, chosen, onclick, note, action) {
+function action(title, sign, onclick) {
+  return element("button", { className: "quiet", title, onclick }, sign);
+}
+
+function row(name, colour, chosen, onclick, note, ...actions) {
   const swatch = element("i");
   swatch.style.background = colour;
   const main = element("button", { onclick, title: name }, swatch, element("span", {}, name), note);
-  return element("li", { ariaCurrent: String(chosen) }, main, action);
+  return element("li", { ariaCurrent: String(chosen) }, main, ...actions);
 }

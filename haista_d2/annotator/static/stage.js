@@ -1,11 +1,14 @@
 // The canvas, and the view on the photo: a point (x, y) of the photo is at (x × scale + left, y × scale + top) in CSS pixels.
 
+import { paintLight } from "./paint.js";
+
 const MAX_SCALE = 64;
 const SETTLE = 120; // milliseconds after which a view counts as at rest
 
 export class Stage {
   photo = null;
   view = { scale: 1, left: 0, top: 0 };
+  light = { brightness: 1, contrast: 1 }; // of the photo on the screen alone
   // The still layer is the photo with `drawStill` on it. A heavy one is only shifted while the view moves.
   heavy = false;
   // Both are called with the context in the photo's coordinates, and the size of a CSS pixel in them.
@@ -29,11 +32,19 @@ export class Stage {
     this.invalidate();
   }
 
-  fit(box = [0, 0, this.photo.width, this.photo.height]) {
+  fit(box = [0, 0, this.photo.width, this.photo.height], largest = MAX_SCALE) {
     const { width, height } = this.canvas.getBoundingClientRect();
-    const scale = Math.min(MAX_SCALE, this.#scaleFor(box));
+    const scale = Math.min(largest, this.#scaleFor(box));
     this.#move({ scale, left: (width - scale * (box[0] + box[2])) / 2, top: (height - scale * (box[1] + box[3])) / 2 });
     this.#fitted = box;
+  }
+
+  /** Brings a box into sight, if it is not. The view zooms out only where the box needs that. */
+  reveal([x0, y0, x1, y1]) {
+    const [left, top, right, bottom] = this.visible;
+    if (x0 >= left && y0 >= top && x1 <= right && y1 <= bottom) return;
+    this.fit([x0, y0, x1, y1], this.view.scale);
+    this.#fitted = null;
   }
 
   /** Zooms about a point of the window, which by default is the canvas's centre, and then moves by (dx, dy). */
@@ -111,7 +122,9 @@ export class Stage {
       layer.fillStyle = "#0d0f13";
       layer.fillRect(0, 0, width, height);
       enter(layer);
-      this.photo?.draw(layer, this.visible, view.scale * across);
+      if (!this.photo) return;
+      this.photo.draw(layer, this.visible, view.scale * across);
+      paintLight(layer, this.photo, this.light);
     };
     if (!this.photo) return drawPhoto(context);
     if (!this.#stillView) {
