@@ -123,7 +123,7 @@ def create_app(
 def _explain(request: Request, error: Exception) -> JSONResponse:
     status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 422)
     detail = first_problem(error).encode(errors="replace").decode()
-    rows = {"rows": error.rows} if isinstance(error, ConflictError) else {}
+    rows = {"rows": error.rows} if isinstance(error, ConflictError) and error.rows else {}
     return JSONResponse({"detail": detail} | rows, status)
 
 

@@ -19,10 +19,10 @@ _INDEXED = ("image_id", "class_id", "state")
 
 
 class ConflictError(HaistaError):
-    """Rows have changed since the writer saw them. Each is given as `table/id`."""
+    """Something has changed since the writer saw it. `rows` are those of a change, each as `table/id`."""
 
-    def __init__(self, rows: list[str]) -> None:
-        super().__init__(f"{rows[0]} was changed elsewhere; load it again, or set force")
+    def __init__(self, message: str, rows: Sequence[str] = ()) -> None:
+        super().__init__(message)
         self.rows = rows
 
 
@@ -149,7 +149,7 @@ class Store:
                     else:
                         self._write(table, write.id, change.id, write.value)
             if conflicts:
-                raise ConflictError(conflicts)
+                raise ConflictError(f"{conflicts[0]} was changed elsewhere; load it again, or set force", conflicts)
 
     def studies(self) -> dict[str, Row]:
         """By their references, the oldest first."""

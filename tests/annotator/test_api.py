@@ -134,7 +134,8 @@ def test_a_stale_writer_is_refused_and_a_repeat_does_nothing(client, photos):
 def test_a_change_is_all_or_nothing(client):
     write(client, "v1")
     change = {"id": "v2", "marks": [{"id": "1", "value": {"status": "done"}}], "objects": [{"id": "a", "value": None}]}
-    assert client.post("/api/changes", json=change).status_code == 409
+    refusal = client.post("/api/changes", json=change)
+    assert refusal.status_code == 409 and refusal.json()["rows"] == ["objects/a"]
     assert [image["status"] for image in client.get("/api/images").json()] == ["in progress", *["untouched"] * 3]
 
 
