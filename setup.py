@@ -27,7 +27,7 @@ setup(
         "synthgen.configs": "projects/synthgen/configs",
     },
     package_data={
-        "haista_d2": ["py.typed", "inference/zoom/*.safetensors", "annotator/static/*", "analysis/*.html"],
+        "haista_d2": ["py.typed", "inference/zoom/*.onnx", "annotator/static/*", "analysis/*.html"],
         "haista_d2.configs": ["*/*.py"],
         "synthgen.configs": ["*/*.py"],
         "synthgen": ["py.typed"],
@@ -48,12 +48,10 @@ setup(
         "psutil>=7.2",
         "pycocotools>=2.0.11",
         "pyyaml>=6.0.3",
-        "safetensors>=0.7",
         "scikit-image>=0.26",
         "scipy>=1.18",
         "shapely>=2.1",
         "threadpoolctl>=3.8",
-        "torch>=2.9",
         "tqdm>=4.70",
         "uvicorn>=0.59",
     ],
@@ -61,16 +59,17 @@ setup(
         # Training also needs Detectron2, which pip cannot supply.
         "train": [
             "filelock>=4.2",
+            "haista-d2[torch]",
             "huggingface_hub>=1.32",
             "matplotlib>=3.11",
             "omegaconf>=2.3",
             "pymatting>=1.1.14",
         ],
         "report": ["jinja2>=3.1", "matplotlib>=3.11", "pyyaml>=6.0.3", "statsmodels>=0.15"],
-        # Opening checkpoints, and packing them.
+        # To open runs and .safetensors files, and to pack them.
         "torch": ["onnx>=1.24", "onnxscript>=0.7.2", "safetensors>=0.7", "torch>=2.9"],
         "mask2former": ["transformers>=5.9"],
-        "sharpen": ["transformers>=5.9"],
+        "sharpen": ["haista-d2[torch]", "transformers>=5.9"],
         "test": ["httpx2", "hypothesis", "playwright", "pytest", "schemathesis"],
     },
     entry_points={"console_scripts": ["haista = haista_d2.cli:main", "synthgen = synthgen.cli:main"]},

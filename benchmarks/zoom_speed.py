@@ -12,14 +12,16 @@ from PIL import Image
 
 from haista_d2 import Predictor
 from haista_d2.formats import write_psob
+from haista_d2.formats.sketch import seeded
 from haista_d2.inference.sam import Sam
+from haista_d2.strokes.gestures import GESTURES
 from timing import header, row, seconds
 from zoom_accuracy import SAM, Target, parser, photos, stroke_box
 
 HUGE = (4160, 6240)
 
 
-def fastest_sam(predictor: Predictor, image: np.ndarray) -> Sam:
+def fastest_sam(image: np.ndarray) -> Sam:
     sams = [Sam(SAM, torch.device("cpu"), precision) for precision in (torch.float32, torch.bfloat16)]
     return min(sams, key=lambda sam: min(seconds(sam.encode, image) for _ in range(2)))
 
@@ -54,11 +56,15 @@ def main() -> None:
     args = parser(__doc__).parse_args()
     predictor = Predictor(args.model)
     data = list(photos(args.file, args.images))
-    sam = fastest_sam(predictor, data[0][0])
+    sam = fastest_sam(data[0][0])
     print(f"{torch.get_num_threads()} threads; SAM in {sam.model.dtype}\n")
 
     def ours(image: np.ndarray, strokes: list[np.ndarray]) -> float:
         return seconds(lambda: predictor.segment(image, strokes).mask)
+
+    def prompted(image: np.ndarray, target: Target) -> list[float]:
+        sketches = (GESTURES[name](target.mask, seeded(0, target.id)) for name in ("box", "click"))
+        return [seconds(lambda one: predictor.segment_all(image, [one])[0].mask, sketch) for sketch in sketches]
 
     def decode(target: Target) -> float:
         return seconds(lambda: sam.decode(stroke_box(target.strokes))[0] > 0)
@@ -67,15 +73,19 @@ def main() -> None:
         predictor.segment(image, targets[0].strokes)
     first: tuple[list[float], list[float]] = [], []
     every: tuple[list[float], list[float]] = [], []
+    others = []
     for image, targets in data:
         encoding = seconds(sam.encode, image)
         if (largest := max(targets, key=lambda target: target.mask.sum())).large:
             first[0].append(encoding + decode(largest))
             first[1].append(ours(image, largest.strokes))
+            others.append(prompted(image, largest))
         every[0].extend(decode(target) for target in targets)
         every[1].extend(ours(image, target.strokes) for target in targets)
     header("ms", "SAM 2.1")
     row(f"First mask of a large object on a new photo, median of {len(first[0])}", *1000 * np.median(first, axis=1))
+    for name, times in zip(("a box", "a click"), np.transpose(others), strict=True):
+        row(f"The same from {name}", 1000 * np.median(first[0]), 1000 * np.median(times))
     row(f"Any object, SAM's embedding cached, median of {len(every[0])}", *1000 * np.median(every, axis=1))
 
     small = [(image, target) for image, targets in data for target in targets if target.mask.sum() < 32**2][:30]

@@ -13,7 +13,7 @@ __all__ = ["HaistaError", "Predictor", "evaluate", "get_config", "train"]
 
 
 def __getattr__(name: str) -> Any:
-    """Imports the predictor on first use, because PyTorch takes a second or two."""
+    """Imports the predictor on first use, so that the command line starts at once."""
     if name != "Predictor":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from .inference.predictor import Predictor

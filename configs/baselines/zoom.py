@@ -3,5 +3,6 @@
 from ..common.data import dataloader as _detectors
 from ..zoom.finetune import data, dataloader, lr_multiplier, model, optimizer, train
 
+dataloader.test.mapper.any_gesture = False
 dataloader.evaluator = _detectors.evaluator
 train.output_dir = "output/zoom"

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     for key, value in dict(map(split_override, args.opts)).items():
         if key in _FILES and not key.startswith(unread) and value not in ("", "None", "null") and value[0] not in "'\"":
             require_existing(Path(value))
-    require_packages("train", "detectron2", "filelock", "huggingface_hub")
+    require_packages("train", "detectron2", "filelock", "huggingface_hub", "safetensors")
     from ..engine.launch import launch
 
     launch(args)

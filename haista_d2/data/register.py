@@ -74,6 +74,7 @@ def _load(
         thing_classes=[entry["name"] for entry in classes],
         evaluator_type="lvis" if file.is_lvis else "coco",
         # Objects by the source of their strokes: human, simulated, unknown, or None.
+        gestures=sum(entry["gestures"] for entry in file.annotations),
         sketches=Counter(
             entry["strokes"] and entry["strokes"][0]["source"]
             for entry in file.annotations
@@ -87,7 +88,10 @@ def _load(
 
 
 def _records(file: AnnotationFile, paths: dict[Id, Path], positions: dict[Id, int], packed: bool) -> list[Record]:
-    has_strokes = file.has_strokes
+    facts = {
+        "file_has_strokes": file.has_strokes,
+        "file_has_gestures": any(one["gestures"] for one in file.annotations),
+    }
     records = []
     for image_id, annotations in file.by_image().items():
         height, width = file.size(image_id)
@@ -96,5 +100,5 @@ def _records(file: AnnotationFile, paths: dict[Id, Path], positions: dict[Id, in
         labels = [positions.get(annotation["category_id"], -1) for annotation in masked]
         objects = PackedObjects([annotation["packed"] for annotation in masked], labels)
         record = {"image_id": image_id, "file_name": str(paths[image_id]), "height": height, "width": width}
-        records.append(record | {"annotations": objects if packed else list(objects), "file_has_strokes": has_strokes})
+        records.append(record | {"annotations": objects if packed else list(objects)} | facts)
     return records

@@ -158,17 +158,20 @@ def _checksum(file: io.BufferedReader | io.BytesIO) -> str:
     return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _stored_strokes(split: str) -> str:
+def _stored_strokes(split: str, mapper: DictConfig) -> str:
     counts = MetadataCatalog.get(f"haista_{split}").sketches
     kinds = {"human": "human", "simulated": "stored simulated", "unknown": "stored, of unknown source,"}
-    return "; ".join(f"{kind} on {counts[source]} objects" for source, kind in kinds.items() if counts[source])
+    found = {kind: counts[source] for source, kind in kinds.items()}
+    if mapper.get("any_gesture") or mapper.get("gestures"):
+        found["stored boxes, clicks or scribbles"] = MetadataCatalog.get(f"haista_{split}").gestures
+    return "; ".join(f"{kind} on {count} objects" for kind, count in found.items() if count)
 
 
 def _log_validation_strokes(cfg: DictConfig) -> None:
     mapper = cfg.dataloader.test.mapper
     if "style" in mapper:
         simulated = f"all simulated, with a fixed seed (style: {mapper.style})"
-        logger.info(f"Validation strokes: {_stored_strokes('val') or simulated}")
+        logger.info(f"Validation strokes: {_stored_strokes('val', mapper) or simulated}")
 
 
 def _log_training_strokes(cfg: DictConfig) -> None:
@@ -178,7 +181,7 @@ def _log_training_strokes(cfg: DictConfig) -> None:
     if not mapper.get("use_strokes", True):
         logger.info("Training strokes: none; this model sees colours alone, and all objects are targets")
         return
-    kinds = [stored] if (stored := _stored_strokes("train")) else []
+    kinds = [stored] if (stored := _stored_strokes("train", mapper)) else []
     style = mapper.style
     if (unsketched := MetadataCatalog.get("haista_train").sketches[None]) and style:
         kinds.append(f"simulated afresh at every step on {unsketched} objects (style: {style})")

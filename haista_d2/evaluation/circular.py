@@ -9,11 +9,15 @@ from ..formats.sketch import can_sketch
 from ..structures.dataset import Entry, stroke_entries
 
 
-def require_scorable(source: str | Path, annotations: Iterable[Entry]) -> None:
-    """Unless an object with strokes has a mask that no model made from them, or no object has strokes."""
+def require_scorable(source: str | Path, annotations: Iterable[Entry], any_gesture: bool = False) -> None:
+    """Unless an object with strokes has a mask that no model made from them, or no object has strokes.
+
+    Without `any_gesture`, only edge strokes count.
+    """
     circular = 0
     for annotation in annotations:
-        if stroke_entries(annotation) and can_sketch(annotation):
+        strokes = annotation.get("strokes") if any_gesture else stroke_entries(annotation)
+        if strokes and can_sketch(annotation):
             if not is_circular(annotation):
                 return
             circular += 1

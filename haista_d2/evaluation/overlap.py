@@ -17,7 +17,7 @@ from ..formats.atomic import write_text
 from ..formats.pictures import save_side_by_side
 from ..formats.provenance import is_circular
 from ..strokes.regions import iou, size_name
-from ..structures.dataset import stroke_entries
+from ..structures import Sketch
 from .circular import circular_note, require_scorable
 
 logger = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ class IoUEvaluator(DatasetEvaluator):
         self._output_dir = output_dir
         records = DatasetCatalog.get(dataset_name)
         objects = [entry for record in records for entry in record["annotations"]]
-        require_scorable(MetadataCatalog.get(dataset_name).get("json_file", dataset_name), objects)
+        require_scorable(MetadataCatalog.get(dataset_name).get("json_file", dataset_name), objects, any_gesture=True)
         self._truth = {entry["id"]: entry["segmentation"] for entry in objects}
-        self._circular = {entry["id"] for entry in objects if stroke_entries(entry) and is_circular(entry)}
+        self._circular = {entry["id"] for entry in objects if is_circular(entry)}
         if self._circular:
             logger.warning(circular_note(len(self._circular)))
         self._pictures = {
@@ -61,7 +61,7 @@ class IoUEvaluator(DatasetEvaluator):
                 if key not in self._circular:
                     self._rows.append({"id": key, "image_id": sample["image_id"], "segmentation": mask} | figures)
             if path := self._pictures.get(sample["image_id"]):
-                strokes = list(itertools.chain(*sample["strokes"]))
+                strokes = sum(sample["sketches"], Sketch())
                 shown = (result.patch.full(size) for result in output["masks"])
                 save_side_by_side(path, sample["image"], strokes, shown, [f"IoU {value:.2f}" for value in overlaps])
 

@@ -46,6 +46,7 @@ def read_packed(path: str | Path) -> AnnotationFile:
     """As `read_psob`, but an annotation has only its ids, `iscrowd`, `packed` and a stand-in for its `strokes`.
 
     `packed` is its JSON, or None if it has no mask. The stand-in is the first edge stroke, with its source alone.
+    `gestures` says whether it has strokes of other kinds.
     Of the other keys at the top, `info` alone is kept.
     """
     content = read_bytes(path)
@@ -88,6 +89,7 @@ def _packed(given: Any, file: AnnotationFile) -> Entry:
         "category_id": entry["category_id"],
         "iscrowd": entry["iscrowd"],
         "strokes": _stand_in(edge[0].get("source") or "unknown") if edge else None,
+        "gestures": edge is not None and len(edge) < len(entry["strokes"] or ()),
         "packed": packed,
     }
 

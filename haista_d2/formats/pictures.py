@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import scipy  # Its parts load on first use, which keeps start-up short.
 from PIL import Image, ImageDraw
-from scipy.ndimage import binary_erosion
 
 from ..strokes import stroke_pixels
 from ..structures import Sketch, Strokes, box_corners, mask_box
@@ -60,4 +60,4 @@ def draw_strokes(
 def draw_mask(image: np.ndarray, mask: np.ndarray, colour: Sequence[float], edge: int) -> None:
     """In place: a tint, with an opaque edge of that many pixels."""
     image[mask] = (image[mask] + np.array(colour)) / 2
-    image[mask & ~binary_erosion(mask, iterations=edge)] = colour
+    image[mask & ~scipy.ndimage.binary_erosion(mask, iterations=edge)] = colour

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import find_objects
+import scipy  # Its parts load on first use, which keeps start-up short.
 from tqdm import tqdm
 
 from ..errors import HaistaError
@@ -125,7 +125,7 @@ def _regions(values: np.ndarray) -> Iterator[tuple[int, Patch]]:
     else:
         found = np.union1d(values, [0])
         values = np.searchsorted(found, values)
-    for number, window in enumerate(find_objects(values), 1):
+    for number, window in enumerate(scipy.ndimage.find_objects(values), 1):
         if window:
             yield int(found[number]), Patch(values[window] == number, window[1].start, window[0].start)
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its parts load on first use, which keeps start-up short.
 import shapely
-from scipy.ndimage import find_objects
-from scipy.spatial import KDTree
 
 from ..strokes import mask_outline
 from ..strokes.regions import iou, parts
@@ -30,7 +29,7 @@ def mask_polygons(mask: Patch, joined: bool = False) -> list[np.ndarray]:
         labels, _ = parts(mask.pixels)
         pieces = [
             Patch(labels[rows, columns] == label, mask.x + columns.start, mask.y + rows.start)
-            for label, (rows, columns) in enumerate(find_objects(labels), 1)
+            for label, (rows, columns) in enumerate(scipy.ndimage.find_objects(labels), 1)
         ]
     return [_polygon(piece.pixels) + np.array([piece.x, piece.y]) for piece in pieces]
 
@@ -70,7 +69,7 @@ def _bridged(rings: Sequence[np.ndarray]) -> np.ndarray:
     """One ring that visits all of them, there and back over a short bridge to each."""
     polygon, *others = sorted(rings, key=len, reverse=True)
     for ring in others:
-        gaps, nearest = KDTree(ring).query(polygon)
+        gaps, nearest = scipy.spatial.KDTree(ring).query(polygon)
         start = gaps.argmin()
         tour = np.roll(ring, -nearest[start], axis=0)
         polygon = np.concatenate([polygon[: start + 1], tour, tour[:1], polygon[start:]])

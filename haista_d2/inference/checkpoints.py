@@ -9,7 +9,7 @@ type Description = dict[str, Any]
 
 CHECKPOINT_VERSION = 1
 FINAL = "model_final.pth"
-BUNDLED = Path(__file__).with_name("zoom") / "bundled.safetensors"
+BUNDLED = Path(__file__).with_name("zoom") / "bundled.onnx"
 
 _DESCRIBED = {
     "architecture": dict,

@@ -16,15 +16,17 @@ from .sam import Sam
 _SMALLEST = 32**2  # pixels. On smaller objects SAM's coarse grid is no better than a polygon.
 _SPECK = 24  # pixels
 _AGREEMENT = 0.7  # IoU with the polygon. Below it, SAM has found another object.
-_PROBES = 6  # points in a photo at which to look for objects that have no mask
 
 
-def sharpen_file(file: AnnotationFile, folder: Path, sam: Sam, keep: float = 1.0, found: float = 1.0) -> Entry:
+def sharpen_file(
+    file: AnnotationFile, folder: Path, sam: Sam, keep: float = 1.0, found: float = 1.0, probes: int = 6
+) -> Entry:
     """The file's content with SAM's masks added.
 
     Args:
         keep: the share of the sharpened masks that also stay as they were.
         found: the share to add of the other things that SAM finds.
+        probes: at how many points of a photo to search for those.
     """
     paths = require_photos(file, folder)
     other = {"id": _next_id(file.categories), "name": "found by SAM"}
@@ -45,8 +47,8 @@ def sharpen_file(file: AnnotationFile, folder: Path, sam: Sam, keep: float = 1.0
                 made.append((sharp, entry["category_id"]))
             if sharp is None or seeded(0, entry["id"]).random() >= 1 - keep:
                 annotations.append(entry)
-        others = enumerate(discover(sam, known, rng))
-        made += [(mask, other["id"]) for place, mask in others if seeded(0, image_id, place).random() < found]
+        others = enumerate(discover(sam, known, probes, rng))
+        made += [(mask, other["id"]) for number, mask in others if seeded(0, image_id, number).random() < found]
         for mask, category in made:
             ids = {"id": key, "image_id": image_id, "category_id": category, "iscrowd": 0}
             annotations.append(ids | masks.model_fields(Patch(mask), size))
@@ -70,10 +72,10 @@ def sharpen(sam: Sam, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray 
     return without_specks(best, _SPECK)
 
 
-def discover(sam: Sam, known: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+def discover(sam: Sam, known: Sequence[np.ndarray], probes: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Masks of things and parts that are not among the known ones, and whose edges SAM is sure of."""
     found: list[np.ndarray] = []
-    for point in rng.uniform(0.1, 0.9, (_PROBES, 1, 2)) * sam.size[::-1]:
+    for point in rng.uniform(0.1, 0.9, (probes, 1, 2)) * sam.size[::-1]:
         for logits, score in zip(*sam.decode(points=point, several=True), strict=True):
             mask = logits > 0
             stable = (logits > 1).sum() > 0.9 * (logits > -1).sum()

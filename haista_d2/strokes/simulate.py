@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.spatial.distance import cdist
+import scipy  # Its parts load on first use, which keeps start-up short.
 
 from .curvature import curvature_points, main_rings
 from .outline import closed, perimeter
@@ -62,7 +61,7 @@ def simulate_strokes(
     strokes = []
     for index in np.flatnonzero(counts):
         ring, along, total = rings[index], alongs[index], lengths[index]
-        corners = along[cdist(curvature_points(ring[:-1]), ring).argmin(axis=1)]
+        corners = along[scipy.spatial.distance.cdist(curvature_points(ring[:-1]), ring).argmin(axis=1)]
         centres = _centres(corners, total, counts[index], style.at_corners, rng)
         strokes += [_trace(ring, along, span, error, size, rng) for span in _spans(centres, total, share * total, rng)]
     return strokes
@@ -77,7 +76,7 @@ def correcting_stroke(
     misses = []
     for ring in rings:
         x, y = np.clip(ring, 0, np.array(mask.shape[::-1]) - 1).astype(int).T
-        misses.append(uniform_filter1d(miss[y, x], 5, mode="wrap"))
+        misses.append(scipy.ndimage.uniform_filter1d(miss[y, x], 5, mode="wrap"))
     ring, miss = max(zip(rings, misses, strict=True), key=lambda pair: pair[1].max())
     along, worst = distances(ring), miss.argmax()
     ahead = (along - along[worst]) % along[-1]

@@ -14,12 +14,11 @@ from types import SimpleNamespace
 from urllib.request import url2pathname
 
 import numpy as np
+import onnx
 import pytest
 import uvicorn
 from fastapi.testclient import TestClient
 from PIL import Image
-from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
 from stand_in import StandIn, block
 
 from annotating import export, exported, mark
@@ -85,13 +84,10 @@ def test_the_link_for_all_addresses_names_one_that_other_machines_reach(monkeypa
 
 
 def test_pending_masks_are_made_by_the_model_that_was_in_use(annotate, photos, folder, predictor, tmp_path, capsys):
-    with safe_open(BUNDLED, "np") as file:
-        metadata = file.metadata()
-    tensors = {
-        name: (0.99 * value).astype(value.dtype) if value.ndim == 4 else value
-        for name, value in load_file(BUNDLED).items()
-    }
-    save_file(tensors, own := tmp_path / "own.safetensors", metadata)
+    model = onnx.load(BUNDLED)
+    for bias in (one for one in model.graph.initializer if one.name == "network.iou_predictor.2.bias"):
+        bias.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(bias) - 1, bias.name))
+    onnx.save(model, own := tmp_path / "own.onnx")
     strokes = json.loads((folder / "data.json").read_text())["annotations"][0]["strokes"]
     arguments = read_image(folder / "1.png"), [ring(stroke["points"]) for stroke in strokes]
     scores = [model.segment(*arguments).score for model in (Predictor(own), predictor)]
@@ -105,9 +101,7 @@ def test_pending_masks_are_made_by_the_model_that_was_in_use(annotate, photos, f
     shutil.copy(BUNDLED, own)
     assert not export(photos, "--all", status=1).exists() and "has changed" in capsys.readouterr().err
     own.unlink()
-    assert (
-        "own.safetensors: this model has masks still to make, and is gone" in later.post("/api/exports?all=true").text
-    )
+    assert "own.onnx: this model has masks still to make, and is gone" in later.post("/api/exports?all=true").text
     assert exported(photos, "--all", "--model", BUNDLED)["annotations"][0]["score"] == scores[1]
 
 

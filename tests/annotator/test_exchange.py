@@ -253,11 +253,7 @@ def test_the_whole_loop_annotate_export_fine_tune_annotate(client, photos, folde
         ).is_success
     mark(photos, 1, 2, 3)
     output, run = export(photos, "--val", "0.3"), tmp_path / "run"
-    data = [
-        f"data.{split}_{key}"
-        for split in ("train", "val")
-        for key in (f"json={output}/{split}.json", f"images={output}/images")
-    ]
+    data = [f"data.train_json={output}/train.json", f"data.train_images={output}/images"]
     options = ["train.max_iter=3", "dataloader.train.total_batch_size=4", f"train.output_dir={run}"]
     assert main(["train", "--config-file", "zoom/finetune", *data, *options]) == 0
 

@@ -197,8 +197,8 @@ def test_classes_edits_and_undo_for_everything(serve, visit, photos):
 
 
 def test_idle_time_is_not_counted(serve, visit, photos):
-    pointer = Pointer(visit(serve()))
     start = time.perf_counter()
+    pointer = Pointer(visit(serve()))
     pointer.draw(*corners(CAT)[:2])
     pointer.page.evaluate(
         "() => { const now = performance.now.bind(performance); performance.now = () => now() + 60000; }"

@@ -16,7 +16,7 @@ from haista_d2.cli import main
 from haista_d2.formats import read_image
 from haista_d2.inference import batch
 from haista_d2.inference.tensors import read_checkpoint
-from helpers import dump, fill, overlap, ring, sketched_file
+from helpers import ROOT, dump, fill, overlap, ring, sketched_file
 
 
 @pytest.fixture
@@ -53,6 +53,34 @@ def test_masks_come_from_the_strokes_alone_and_the_rest_passes_through(path, tmp
     assert len(reads) == 4
 
 
+def test_bare_boxes_get_masks_and_stay_as_they_were_drawn(path):
+    content = json.loads(path.read_text())
+    truths = {entry["id"]: fill([ring(entry.pop("segmentation")[0])], (60, 80)) for entry in content["annotations"]}
+    for entry in content["annotations"]:
+        entry.pop("strokes", None)
+    content["annotations"][0]["iscrowd"] = 1
+    status, made = segment(dump(path, content))
+    assert status == 0 and "segmentation" not in made[1]
+    for entry in content["annotations"][1:]:
+        assert overlap(coco_mask.decode(made[entry["id"]]["segmentation"]) > 0, truths[entry["id"]]) > 0.85
+        assert made[entry["id"]]["bbox"] == entry["bbox"]
+
+
+@pytest.mark.parametrize(
+    ("gestures", "kinds"),
+    [("box", {"box"}), ("click", {"inside"}), ("scribbles", {"inside", "outside"}), ("edge click", {"edge", "inside"})],
+)
+def test_simulated_gestures_are_version_2_and_give_masks(coco, gestures, kinds):
+    path = coco.with_name("gestures.json")
+    assert main(["simulate", str(coco), "-o", str(path), "--gestures", *gestures.split()]) == 0
+    content = json.loads(path.read_text())
+    assert content["info"]["psob_version"] == 2
+    status, made = segment(path)
+    for entry in content["annotations"]:
+        assert {stroke.get("kind", "edge") for stroke in entry["strokes"]} == kinds
+        assert status == 0 and made[entry["id"]]["mask_source"] == "model" and made[entry["id"]]["area"]
+
+
 def test_bad_items_are_reported_and_the_rest_is_written(path, capsys):
     content = json.loads(path.read_text())
     content["annotations"][0]["strokes"][0]["points"][0] = float("nan")
@@ -76,8 +104,8 @@ def test_bad_items_are_reported_and_the_rest_is_written(path, capsys):
     assert path.read_bytes() == before
 
 
-def test_the_bundled_model_imports_no_detectron2(path, tmp_path):
-    blocked = ("detectron2", "fvcore", "omegaconf", "huggingface_hub", "torchvision", "timm", "transformers")
+def test_the_bundled_model_needs_neither_detectron2_nor_pytorch(path, tmp_path):
+    blocked = ("detectron2", "omegaconf", "huggingface_hub", "torch", "safetensors", "onnx", "transformers")
     code = f"import sys; sys.modules.update(dict.fromkeys({blocked})); from haista_d2.cli import main; exit(main())"
     arguments = ["segment", path, "--images", path.parent, "-o", tmp_path / "out.json", "--visualize", tmp_path]
     assert "masks: 7" in subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True).stdout
@@ -133,3 +161,9 @@ def test_models_that_cannot_do_the_job_say_so(path, finished_run, tmp_path, caps
     for name, cause in (("nowhere", "does not exist"), ("data", "no checkpoint"), ("other.pth", "does not describe")):
         with pytest.raises(HaistaError, match=cause):
             Predictor(tmp_path / name)
+
+
+def test_without_pytorch_a_checkpoint_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(HaistaError, match=r"pip install '\.\[torch\]'"):
+        Predictor(ROOT / "tests/released/1/run")

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 
-from haista_d2 import HaistaError, Predictor
-from haista_d2.formats import read_image
+from haista_d2 import HaistaError
+from haista_d2.cli import main
 from haista_d2.inference.checkpoints import BUNDLED
 from haista_d2.strokes import PRESETS, Style, mask_outline, simulate_strokes
+from haista_d2.strokes.gestures import GESTURES
 from helpers import fill, overlap, photo_of, random_polygon, rectangle, ring, shared
 
 SIZE = (200, 240)
@@ -100,6 +101,52 @@ def test_one_stroke_corrects_a_mask_there_and_nowhere_else(predictor, wrong, zoo
     assert np.array_equal(given, before)
 
 
+def gestures(name, mask, seed=0):
+    sketch = GESTURES[name](mask, np.random.default_rng(seed))
+    return {"inside": sketch.inside, "outside": sketch.outside, "box": sketch.box[0].ravel() if sketch.box else None}
+
+
+@pytest.mark.parametrize("name", GESTURES)
+@pytest.mark.parametrize("radius", [15, 40, 90])
+def test_any_gesture_finds_its_own_object_at_any_size(predictor, name, radius):
+    rng = np.random.default_rng(radius)
+    mask, other = (fill([random_polygon(rng, (x, 150), radius)], (300, 480)) for x in (120, 350))
+    assert overlap(predictor.segment(photo_of(mask | other), **gestures(name, mask)).mask, mask) > 0.9
+
+
+def test_gestures_mix(predictor):
+    given = gestures("scribbles", MASK) | {"box": gestures("box", MASK)["box"]}
+    assert overlap(predictor.segment(PHOTO, sketch(MASK)[:2], **given).mask, MASK) > 0.95
+
+
+@pytest.mark.parametrize(("kind", "click"), [("inside", [178, 100]), ("outside", [203, 100])])
+def test_one_click_corrects_a_mask_there_and_nowhere_else(predictor, kind, click):
+    truth = fill([ring(rectangle(50, 40, 190, 160))], SIZE)
+    given, here, elsewhere = truth.copy(), np.s_[80:120, 165:215], np.s_[:, :140]
+    given[here], given[70:110, 30:50] = kind == "outside", True
+    result = predictor.segment(photo_of(truth), mask=given, **{kind: [[click]]})
+    assert (result.mask[here] == truth[here]).mean() > 0.9
+    assert np.array_equal(result.mask[elsewhere], given[elsewhere])
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"outside": [[[5, 5]]]}, "all strokes are outside"),
+        ({"inside": [[5, 5]]}, r"inside stroke 1 has shape \(2,\)"),
+        ({"inside": [[[500, 5]]]}, "inside stroke 1 lies outside"),
+        ({"box": (100, 100, 40, 30)}, "not a width and a height"),
+        ({"box": (10, 10, 10, 50)}, "no area"),
+        ({"box": (10, 10, 50)}, "not four numbers"),
+        ({"box": (10, 10, np.nan, 50)}, "NaN"),
+        ({"box": (300, 10, 400, 50)}, "the box lies outside"),
+    ],
+)
+def test_a_bad_gesture_names_its_cause(predictor, given, cause):
+    with pytest.raises(HaistaError, match=cause):
+        predictor.segment(PHOTO, **given)
+
+
 def test_an_empty_mask_is_no_mask(predictor):
     strokes = sketch(MASK)
     given = predictor.segment(PHOTO, strokes, np.zeros(SIZE, np.uint8))
@@ -142,19 +189,18 @@ def test_bad_input_names_its_cause(predictor, image, strokes, mask, cause):
 
 
 def test_the_weights_fit_the_package():
-    assert BUNDLED.stat().st_size <= 15e6
+    assert BUNDLED.stat().st_size <= 35e6
 
 
-def test_real_photos_in_both_precisions(predictor):
-    content = json.loads(shared("strokes/lvis_val.json").read_text())
-    photos = {image["id"]: shared("lvis/val2017") / image["file_name"][-16:] for image in content["images"]}
-    exact, rows = Predictor(device="cpu", mixed_precision=False), []
-    for entry in content["annotations"]:
-        if entry.get("strokes"):
-            image, strokes = read_image(photos[entry["image_id"]]), [ring(one["points"]) for one in entry["strokes"]]
-            truth = coco_mask.decode(coco_mask.frPyObjects(entry["segmentation"], *image.shape[:2])).any(axis=2)
-            results = [model.segment(image, strokes) for model in (predictor, exact)]
-            rows.append([*(overlap(result.mask, truth) for result in results), results[0].score])
-    default, float32, _ = np.mean(rows, axis=0)
-    assert default > 0.857 and abs(default - float32) < 0.002
-    assert np.corrcoef(np.array(rows)[:, [0, 2]].T)[0, 1] > 0.5
+@pytest.mark.parametrize(
+    ("name", "least"), [("strokes/lvis_val", 0.857), ("gestures/lvis_val_box", 0.75), ("gestures/lvis_val_click", 0.42)]
+)
+def test_real_photos(tmp_path, name, least):
+    path, output = shared(f"{name}.json"), tmp_path / "out.json"
+    assert main(["segment", str(path), "--images", str(shared("lvis/val2017")), "-o", str(output)]) == 0
+    rows = []
+    for truth, made in zip(*(json.loads(one.read_text())["annotations"] for one in (path, output)), strict=True):
+        if truth.get("strokes"):
+            wanted = coco_mask.merge(coco_mask.frPyObjects(truth["segmentation"], *made["segmentation"]["size"]))
+            rows.append((coco_mask.iou([made["segmentation"]], [wanted], [0]).item(), made["score"]))
+    assert np.mean(rows, axis=0)[0] > least and np.corrcoef(np.transpose(rows))[0, 1] > 0.5

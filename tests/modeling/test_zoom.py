@@ -6,7 +6,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from haista_d2 import Predictor
+from haista_d2 import HaistaError, Predictor
 from haista_d2.cli import main
 from haista_d2.data import register_psob_instances
 from haista_d2.formats import masks, read_image, read_psob
@@ -14,10 +14,11 @@ from haista_d2.formats.psob import get_strokes
 from haista_d2.inference import teacher
 from haista_d2.inference.checkpoints import BUNDLED
 from haista_d2.inference.tensors import read_checkpoint
+from haista_d2.inference.zoom.semantics import Dino
 from haista_d2.modeling import HaistaZoom
 from haista_d2.modeling.weights.files import read_weights
 from haista_d2.modeling.zoom.mapper import ZoomMapper, object_records
-from haista_d2.modeling.zoom.weights import load_zoom_weights
+from haista_d2.modeling.zoom.weights import dino_tensors, load_zoom_weights
 from haista_d2.strokes import correcting_stroke, mask_outline
 from haista_d2.strokes.regions import depth
 from haista_d2.strokes.styles import any_edge_strokes
@@ -67,9 +68,9 @@ def test_fine_tuning_starts_from_the_bundled_weights_and_gives_a_predictor(tmp_p
 def test_a_resumed_run_from_scratch_ends_with_the_same_weights(coco, tmp_path):
     options = [*SMALL, "train.init_checkpoint=", "train.max_iter=4", "train.checkpointer.period=2"]
     for name in ("whole", "resumed"):
-        assert train(coco, tmp_path / name, *options, config="zoom/from_imagenet") == 0
+        assert train(coco, tmp_path / name, *options, config="zoom/bundled") == 0
     (tmp_path / "resumed/model_final.pth").unlink()
-    assert train(coco, tmp_path / "resumed", *options, config="zoom/from_imagenet", flags=["--resume"]) == 0
+    assert train(coco, tmp_path / "resumed", *options, config="zoom/bundled", flags=["--resume"]) == 0
     assert same_weights(tmp_path / "whole", tmp_path / "resumed")
 
 
@@ -164,3 +165,41 @@ def test_the_teacher_sharpens_what_it_agrees_with_and_adds_what_it_finds(tmp_pat
     assert [(entry["category_id"], entry["bbox"]) for entry in made] == [(3, [40, 40, 50, 50]), (4, [0, 0, 30, 30])]
     assert masks.decode(made[0]["segmentation"], (100, 200)).sum() == pytest.approx(np.pi * 25**2, rel=0.02)
     assert objects[1] in content["annotations"]
+
+
+def test_the_layers_for_gestures_start_out_silent_and_an_edge_only_model_still_opens(tmp_path):
+    """Such models are what 0.1.0's fine-tuning stored."""
+    path, run = sketched_file(tmp_path / "data"), tmp_path / "run"
+    options = ["model.gestures=False", "dataloader.train.mapper.gestures=None", "train.max_iter=1", *SMALL]
+    assert train(path, run, *options) == 0
+    image, strokes = read_image(path.parent / "1.png"), get_strokes(read_psob(path).annotations[0])
+    assert Predictor(run).segment(image, strokes).patch.area > 100
+    with pytest.raises(HaistaError, match="edge strokes alone"):
+        Predictor(run).segment(image, box=(5, 5, 50, 50))
+
+    networks, views = [], torch.randint(256, (2, 64, 64, 11), dtype=torch.uint8)
+    for gestures in (False, True):
+        model = HaistaZoom(first_side=64, small_side=64, large_side=64, stroke_width=2, gestures=gestures)
+        load_zoom_weights(model, read_weights(run / "model_final.pth"))
+        networks.append(model.network)
+    torch.testing.assert_close(networks[0](views[..., :8]), networks[1](views, [True, False]))
+
+
+def test_dino_has_timms_features(tmp_path):
+    torch.manual_seed(0)
+    source = timm.create_model("vit_small_patch14_dinov2", init_values=0.5, dynamic_img_size=True).eval()
+    save_file(source.state_dict(), tmp_path / "dino.safetensors")
+    dino, colours = Dino(), torch.randn(1, 3, 168, 168)
+    dino.load_state_dict(dino_tensors(read_weights(tmp_path / "dino.safetensors", "torchvision")))
+    wanted = [torch.layer_norm(tap, (384,)) for tap in source.get_intermediate_layers(colours, [3, 6, 9])]
+    torch.testing.assert_close(dino(colours), wanted, atol=1e-3, rtol=1e-3)
+
+
+def test_fine_tuning_learns_from_stored_boxes_and_is_scored_on_them(coco, tmp_path):
+    path, run = coco.with_name("boxes.json"), tmp_path / "run"
+    assert main(["simulate", str(coco), "-o", str(path), "--gestures", "box", "--objects-per-image", "0.5"]) == 0
+    assert train(path, run, "dataloader.train.mapper.style=None", "train.max_iter=1", *SMALL) == 0
+    scored = json.loads((run / "inference/zoom_instances_results.json").read_text())
+    assert {row["id"] for row in scored} == {one["id"] for one in read_psob(path).annotations if one.get("strokes")}
+    key = "network.gestures.semantics.predictor.weight"
+    assert not torch.equal(read_checkpoint(BUNDLED).tensors[key], read_checkpoint(run).tensors[key])

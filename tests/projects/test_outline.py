@@ -104,6 +104,6 @@ def test_trained_models_outline_a_new_view_from_the_photo_alone(made_pool):
     photo, truth = toy_photo("mushroom", 25, 200, np.random.default_rng(0))
     outline = Outliner(runs / "centre", runs / "outline")(photo)
     assert overlap(polygon_mask(outline.tips, truth.shape), truth) > 0.7
-    assert overlap(outline.chances > 100, truth) > 0.8
+    assert overlap(outline.probabilities > 100, truth) > 0.8
     with pytest.raises(HaistaError, match="is no CentreRegressor"):
         Outliner(runs / "outline", runs / "centre")

@@ -111,7 +111,8 @@ class ZoomNetwork(nn.Module):
         return output
 
     def normalised(self, views: Tensor) -> Tensor:
-        return views.to(self.mean.dtype).sub_(self.mean).mul_(self.gain).permute(0, 3, 1, 2)
+        channels = views.permute(0, 3, 1, 2).to(self.mean.dtype)
+        return channels.sub_(self.mean[:, None, None]).mul_(self.gain[:, None, None])
 
     def segment(self, views: Tensor, semantics: Tensor) -> tuple[Tensor, Tensor]:
         """As `forward`, from normalised views and their `semantics`."""

@@ -6,6 +6,7 @@ import numpy as np
 from ...strokes.regions import depth, parts
 from ...structures import Patch, Sketch
 from .frame import Frame
+from .settings import is_unbounded
 from .view import Answer
 
 _STRAY = 0.02  # of the mask's area
@@ -14,9 +15,9 @@ _TOUCH = 0.025  # of the crop's side: how near a change must come to a stroke
 
 
 def without_strays(answer: Answer, sketch: Sketch) -> np.ndarray:
-    """The logits, without the small islands that no stroke is near."""
+    """The logits, without the islands that no stroke is near: the small ones, or after a mere click all of them."""
     labels, areas = parts(answer.logits > 0)
-    stray = areas < _STRAY * areas[1:].sum()
+    stray = areas < (1 if is_unbounded(sketch) else _STRAY) * areas[1:].sum()
     if not stray[1:].any():
         return answer.logits
     stray[0] = stray[labels[_near(answer.frame, Sketch(sketch.edge, sketch.inside))]] = False

@@ -112,8 +112,10 @@ class ZoomMapper:
 
     def _evaluation_sample(self, record: Record) -> dict[str, Any]:
         image = read_record_image(record)
-        stored = {entry["id"]: get_sketch(entry) for entry in record.get("annotations", []) if self.any_gesture}
-        if not (sketches := {key: sketch for key, sketch in stored.items() if sketch.on_object}):
+        if self.any_gesture and record.get("file_has_gestures"):
+            stored = {entry["id"]: get_sketch(entry) for entry in record["annotations"]}
+            sketches = {key: sketch for key, sketch in stored.items() if sketch.on_object}
+        else:
             edges = evaluation_sketches(record, image.shape[:2], PRESETS[self.style] if self.style else None)
             sketches = {key: Sketch(strokes) for key, strokes in edges.items()}
         sample = {key: record[key] for key in ("file_name", "image_id", "height", "width")}

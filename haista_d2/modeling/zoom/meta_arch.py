@@ -66,16 +66,17 @@ class HaistaZoom(ZoomModel, Standalone):
             return [{"masks": segmenter(self).segment(sample["image"], sample["sketches"])} for sample in samples]
         rng = np.random.default_rng(torch.randint(2**31, (2,)).tolist())
         views = [self._first_view(sample, rng) for sample in samples]
-        sides = np.array([view.frame.side for view in views])
-        answers, first = self._learn_in_groups(views, samples, [np.flatnonzero(sides == side) for side in set(sides)])
+        first_sides = np.array([view.frame.side for view in views])
+        groups = [np.flatnonzero(first_sides == side) for side in np.unique(first_sides)]
+        answers, first = self._learn_in_groups(views, samples, groups)
 
         views = [self._second_view(sample, answer, rng) for sample, answer in zip(samples, answers, strict=True)]
         order = np.argsort([-view.frame.extent * rng.lognormal(0, 0.2) for view in views])
         storage = get_event_storage()
-        turns = (self.train_sides[storage.iter % len(self.train_sides)], self.settings.small_side)
+        sides = (self.train_sides[storage.iter % len(self.train_sides)], self.settings.small_side)
         # Groups of fixed sizes keep all ranks equally busy.
         groups = np.split(order, [int(np.ceil(self.large_share * len(order)))])
-        for side, group in zip(turns, groups, strict=True):
+        for side, group in zip(sides, groups, strict=True):
             for index in group:
                 views[index] = replace(views[index], frame=views[index].frame.resized(side))
         second = self._learn_in_groups(views, samples, groups)[1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from ...structures import Sketch, mask_box
+from ...structures import Sketch, box_corners, mask_box
 from ...synthetic.colours import paste, recoloured, texture
 from ...synthetic.shapes import blob, thin_shape
 
@@ -116,9 +116,9 @@ def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _placed(cut: Cut, centre: np.ndarray, scale: float, angle: float, size: np.ndarray) -> list[np.ndarray]:
     """The colours and the mask on a canvas of (W, H), with the object's centre there. The angle is in degrees."""
-    own = np.reshape(mask_box(cut.mask), (2, 2)).mean(axis=0)
+    own = box_corners(mask_box(cut.mask)).mean(axis=0)
     matrix = cv2.getRotationMatrix2D(own.tolist(), angle, scale)
-    matrix[:, 2] += centre - own
+    matrix[:, 2] = matrix[:, 2] + centre - own
     colours = cv2.warpAffine(cut.image, matrix, size.tolist(), borderMode=cv2.BORDER_REFLECT)
     return [colours, cv2.warpAffine(cut.mask * np.uint8(255), matrix, size.tolist()) > 127]
 
@@ -129,8 +129,8 @@ def _winged(side: int, rng: np.random.Generator) -> np.ndarray:
     length = side * rng.uniform(0.16, 0.3)
     width = length * (rng.uniform(0.08, 0.2) if wings else rng.uniform(0.2, 1))
     cv2.fillPoly(canvas, [blob(np.full(2, side / 2), np.array([width, length]), rng)], (1,))
-    for position, span in zip([-0.2, 0.65, -0.6][:wings], [1, 0.4, 0.3], strict=False):
-        span, sweep, chord = span * rng.uniform(0.6, 1.1), rng.uniform(0, 0.6), span**0.5 * rng.uniform(0.15, 0.45)
+    for position, size in [(-0.2, 1.0), (0.65, 0.4), (-0.6, 0.3)][:wings]:
+        span, sweep, chord = size * rng.uniform(0.6, 1.1), rng.uniform(0, 0.6), size**0.5 * rng.uniform(0.15, 0.45)
         tip = position + sweep * span
         corners = np.array([[0, position], [span, tip], [span, tip + chord / 3], [0, position + chord]])
         cv2.fillPoly(canvas, [(side / 2 + length * corners).round().astype(np.int32)], (1,))
