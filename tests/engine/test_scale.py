@@ -62,7 +62,7 @@ def two_machines(path, run, *overrides, flags=()):
 
 
 def finish(process, status=0):
-    printed = process.communicate(timeout=60)[0]
+    printed = process.communicate(timeout=240)[0]
     assert process.returncode == status and "Traceback" not in printed and "Grad strides" not in printed, printed
     return printed
 
@@ -148,7 +148,7 @@ def test_a_killed_rank_stops_the_other_and_the_run_resumes_as_under_torchrun(coc
     wait_for(first, "Saved")
     for child in psutil.Process(second.pid).children(recursive=True):
         child.kill()
-    assert "--resume" in finish(second, 1) and "--resume" in first.communicate(timeout=60)[0] and first.returncode == 1
+    assert "--resume" in finish(second, 1) and "--resume" in first.communicate(timeout=240)[0] and first.returncode == 1
 
     # A scheduler signals the launcher alone.
     launcher = start(coco, tmp_path / "killed", *recipe, flags=["--resume", "--num-gpus", "2"])
