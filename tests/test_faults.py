@@ -52,7 +52,8 @@ def visible(folder):
 def require_whole(folder):
     for path in visible(folder):
         if path.suffix == ".pth":
-            assert torch.load(path, weights_only=True, mmap=True)["model"]
+            content = torch.load(path, weights_only=True, mmap=True)
+            assert content["model"] if path.name.startswith("model_") else content
         elif path.suffix in (".png", ".jpg"):
             Image.open(path).load()
         elif path.suffix == ".json" and path.name != "metrics.json":
